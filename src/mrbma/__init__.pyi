@@ -1,0 +1,9 @@
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
+from .inputs.data import SummaryData as SummaryData
+from .inputs.prior import BetaBinomial as BetaBinomial
+from .inputs.prior import Prior as Prior
+from .inputs.simulation import Simulation as Simulation
+from .inputs.simulation import simulate as simulate
+from .version import __version__ as __version__

@@ -1,0 +1,1 @@
+"""Validated, immutable inputs: the data and the prior."""
