@@ -6,4 +6,5 @@ from .inputs.prior import BetaBinomial as BetaBinomial
 from .inputs.prior import Prior as Prior
 from .inputs.simulation import Simulation as Simulation
 from .inputs.simulation import simulate as simulate
+from .inputs.strength import instrument_strength as instrument_strength
 from .version import __version__ as __version__
