@@ -1,3 +1,6 @@
+from .analysis.classical import ivw as ivw
+from .analysis.measurement_error import correct_measurement_error as correct_measurement_error
+from .analysis.screening import screen as screen
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
