@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
@@ -24,7 +24,7 @@ class ByName(Mapping[str, float]):
     def __getitem__(self, name: str) -> float:
         return self._values[name]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self._values)
 
     def __len__(self) -> int:
@@ -116,7 +116,7 @@ class Prior:
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
-            return f"<{len(value):,} values>" if np.iterable(value) and len(value) > 6 else repr(value)
+            return f"<{len(value):,} values>" if isinstance(value, Sized) and len(value) > 6 else repr(value)
 
         changed = (field.name for field in fields(self) if getattr(self, field.name) != field.default)
         return f"Prior({', '.join(f'{name}={shown(getattr(self, name))}' for name in changed)})"

@@ -1,0 +1,1 @@
+"""Compiled code. It sees only arrays, allocates nothing and releases the GIL."""

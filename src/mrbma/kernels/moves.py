@@ -1,0 +1,157 @@
+"""Proposals. Each names the slot that leaves and the exposure that joins, and its Hastings ratio.
+
+A ratio of 0 means that there is nothing to propose.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mrbma.kernels.cholesky import NONE, Model, build, holds
+from mrbma.kernels.jit import inlined
+from mrbma.kernels.neighbours import Panel
+from mrbma.kernels.score import Problem
+
+MOVES = ("add", "remove", "swap", "guided_swap", "jump")
+ADD, REMOVE, SWAP, GUIDED_SWAP, JUMP = range(len(MOVES))
+
+
+class Proposals(NamedTuple):
+    """Frozen tables. Those for drawing from are running totals that start at 0 and end at 1."""
+
+    moves: np.ndarray
+    joining: np.ndarray  # over all exposures
+    leaving: np.ndarray  # plain weights: members leave in proportion to these
+    replacing: np.ndarray  # a row for each exposure of the panel: who takes its place
+    jumps: np.ndarray  # jump, side, exposure: two sets that trade places, padded with NONE
+
+
+Proposal = tuple[int, int, float]
+
+
+@inlined
+def _draw(totals: np.ndarray, uniform: float) -> int:
+    low, length = np.uintp(0), np.uintp(len(totals) - 1)
+    while length > 1:
+        half = length >> np.uintp(1)
+        low += half if totals[low + half] <= uniform else np.uintp(0)
+        length -= half
+    return np.int64(low)
+
+
+@inlined
+def _chance(totals: np.ndarray, index: int) -> float:
+    return totals[np.uintp(index + 1)] - totals[np.uintp(index)]
+
+
+@inlined
+def leaving_total(problem: Problem, model: Model, proposals: Proposals) -> float:
+    total = 0.0
+    for slot in range(problem.forced, model.totals.count):
+        total += proposals.leaving[model.members[slot]]
+    return total
+
+
+@inlined
+def _draw_leaver(problem: Problem, model: Model, proposals: Proposals, threshold: float) -> int:
+    """From the last slot backwards, because members that come and go gather at the end."""
+    slot = model.totals.count - 1
+    while slot > problem.forced:
+        threshold -= proposals.leaving[np.uintp(model.members[np.uintp(slot)])]
+        if threshold < 0:
+            break
+        slot -= 1
+    return slot
+
+
+@inlined
+def draw_move(proposals: Proposals, uniform: float) -> int:
+    move = 0
+    for later in range(1, JUMP + 1):
+        move += proposals.moves[later] <= uniform
+    return move
+
+
+@inlined
+def propose_add(model: Model, proposals: Proposals, leaving: float, rng: np.random.Generator) -> Proposal:
+    newcomer = _draw(proposals.joining, rng.random())
+    weight = proposals.leaving[newcomer]
+    forward = _chance(proposals.moves, ADD) * _chance(proposals.joining, newcomer)
+    backward = _chance(proposals.moves, REMOVE) * weight / (leaving + weight)
+    return NONE, newcomer, 0.0 if holds(model, newcomer) else backward / forward
+
+
+@inlined
+def propose_remove(
+    problem: Problem, model: Model, proposals: Proposals, leaving: float, rng: np.random.Generator
+) -> Proposal:
+    if model.totals.count == problem.forced:
+        return NONE, NONE, 0.0
+    slot = _draw_leaver(problem, model, proposals, leaving * rng.random())
+    leaver = model.members[slot]
+    forward = _chance(proposals.moves, REMOVE) * proposals.leaving[leaver] / leaving
+    backward = _chance(proposals.moves, ADD) * _chance(proposals.joining, leaver)
+    return slot, NONE, backward / forward
+
+
+@inlined
+def propose_swap(
+    problem: Problem,
+    model: Model,
+    proposals: Proposals,
+    panel: Panel,
+    guided: bool,
+    leaving: float,
+    rng: np.random.Generator,
+) -> Proposal:
+    """The newcomer is drawn as for an add or, if `guided`, from those known to replace the leaver."""
+    if model.totals.count == problem.forced:
+        return NONE, NONE, 0.0
+    slot = _draw_leaver(problem, model, proposals, leaving * rng.random())
+    leaver = model.members[slot]
+    if guided:
+        old = panel.position[leaver]
+        if old == NONE:
+            return NONE, NONE, 0.0
+        new = _draw(proposals.replacing[old], rng.random())
+        newcomer = panel.exposures[new]
+        forward, backward = _chance(proposals.replacing[old], new), _chance(proposals.replacing[new], old)
+    else:
+        newcomer = _draw(proposals.joining, rng.random())
+        forward, backward = _chance(proposals.joining, newcomer), _chance(proposals.joining, leaver)
+    old_weight, new_weight = proposals.leaving[leaver], proposals.leaving[newcomer]
+    forward *= old_weight * (leaving - old_weight + new_weight)
+    backward *= new_weight * leaving
+    return slot, newcomer, 0.0 if holds(model, newcomer) else backward / forward
+
+
+@inlined
+def propose_jump(
+    problem: Problem, model: Model, spare: Model, proposals: Proposals, rng: np.random.Generator
+) -> float:
+    """Build in `spare` the model with one side of a jump in place of the other. It is its own reverse."""
+    sides = proposals.jumps[int(rng.random() * len(proposals.jumps))]
+    disagreements = entries = 0
+    for side in range(2):
+        for exposure in sides[side]:
+            if exposure != NONE:
+                entries += 1
+                disagreements += holds(model, exposure) == (side == 1)
+    if 0 < disagreements < entries:
+        return 0.0
+    old, new = (sides[0], sides[1]) if disagreements == 0 else (sides[1], sides[0])
+    size = 0
+    for slot in range(model.totals.count):
+        stays = True
+        for exposure in old:
+            stays &= exposure != model.members[slot]
+        spare.members[size] = model.members[slot]
+        size += stays
+    for exposure in new:
+        if exposure != NONE:
+            spare.members[size] = exposure
+            size += 1
+    build(problem, spare, spare.members[:size])
+    return 1.0

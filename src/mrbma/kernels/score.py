@@ -1,0 +1,68 @@
+"""The posterior as the kernels see it, and the closed-form Bayes factor.
+
+Each exposure is multiplied by its sigma beforehand, so the prior precision is the identity:
+A = X'X + I, b = X'y + mean, and the residual sum of squares is y'y + lam + mean'mean - b'A⁻¹b.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mrbma.kernels.elementary import log
+from mrbma.kernels.jit import inlined, routine
+
+# A difference this much smaller than its terms keeps about seven of float64's sixteen digits.
+_MOST_CANCELLATION = 1e9
+
+
+class Problem(NamedTuple):
+    columns: np.ndarray  # X, exposures by variants
+    outcome: np.ndarray  # y, scaled so that y'y + lam is 1
+    lam: float
+    exponent: float  # (variants + kappa) / 2
+    gram_rows: np.ndarray  # some rows of X'X
+    row_of: np.ndarray  # each exposure's place in gram_rows, or -1
+    diagonal: np.ndarray  # of A
+    cross: np.ndarray  # b
+    mean: np.ndarray
+    log_odds: np.ndarray  # a model's log prior is the sum of these over its members...
+    log_size: np.ndarray  # ...plus this at its size, which is -inf outside the limits
+    forced: int  # how many exposures are always in; they lead every list of members
+
+
+@inlined
+def log_bayes_factor(problem: Problem, log_det: float, rss: float) -> float:
+    """Against the empty model, whose residual sum of squares is 1."""
+    return -0.5 * log_det - problem.exponent * log(rss)
+
+
+@inlined
+def log_posterior(problem: Problem, size: int, log_odds: float, log_det: float, rss: float) -> float:
+    """Up to a constant."""
+    return problem.log_size[size] + log_odds + log_bayes_factor(problem, log_det, rss)
+
+
+@inlined
+def cancels(problem: Problem, diagonal: float, pivot: float, squares: float, rss: float) -> bool:
+    """Whether a pivot or a residual worked out from X'X has lost too many digits to be used."""
+    return (pivot * _MOST_CANCELLATION < diagonal) | (rss * _MOST_CANCELLATION < problem.exponent * squares)
+
+
+@inlined
+def gram_entry(problem: Problem, first: int, second: int) -> float:
+    """An entry of X'X, from a cached row if either exposure has one."""
+    if problem.row_of[first] >= 0:
+        return problem.gram_rows[np.uintp(problem.row_of[first]), np.uintp(second)]
+    if problem.row_of[second] >= 0:
+        return problem.gram_rows[np.uintp(problem.row_of[second]), np.uintp(first)]
+    return dot(problem.columns[first], problem.columns[second], len(problem.outcome))
+
+
+@routine
+def dot(first: np.ndarray, second: np.ndarray, length: int) -> float:
+    total = 0.0
+    for i in range(length):
+        total += first[i] * second[i]
+    return total

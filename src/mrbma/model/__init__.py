@@ -1,0 +1,1 @@
+"""The posterior of one data set under one prior, ready for the kernels."""

@@ -1,0 +1,118 @@
+"""The prior over models, worked out for one set of exposures."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mrbma.errors import DataError
+from mrbma.inputs.labels import locate
+from mrbma.inputs.prior import BetaBinomial, Prior, per_exposure
+
+
+def expit(log_odds: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
+class ModelPrior:
+    """A model's log prior is, up to a constant, ``log_size[size] + log_odds[members].sum()``."""
+
+    def __init__(self, prior: Prior, exposures: pd.Index) -> None:
+        count = len(exposures)
+        if prior.min_size > count:
+            raise DataError(f"min_size ({prior.min_size}) is more than the {count} exposures in the data.")
+        self.forced = locate(prior.always, exposures, "always") if prior.always else np.zeros(0, np.int64)
+        self.free = np.delete(np.arange(count), self.forced)
+        self.min_size = max(prior.min_size, len(self.forced))
+        self.max_size = min(prior.max_size or count, count)
+
+        self.log_odds = np.zeros(count)
+        # One entry more than any size, so that a kernel may look at the next size up.
+        log_size = np.zeros(count + 2)
+        if isinstance(prior.inclusion, BetaBinomial | None):
+            free = len(self.free)
+            a, b = (1, free) if prior.inclusion is None else (prior.inclusion.a, prior.inclusion.b)
+            chosen = np.arange(free)
+            log_size[len(self.forced) + 1 : -1] = np.cumsum(np.log((a + chosen) / (b + (free - 1 - chosen))))
+        else:
+            inclusion = per_exposure(prior.inclusion, exposures, "inclusion")[self.free]
+            self.log_odds[self.free] = np.log(inclusion) - np.log1p(-inclusion)
+        log_size[: self.min_size] = log_size[self.max_size + 1 :] = -np.inf
+        self.log_size = log_size
+
+    @property
+    def inclusion(self) -> np.ndarray:
+        """Each exposure's prior probability, under the size limits."""
+        return expit(self.inclusion_log_odds)
+
+    @cached_property
+    def inclusion_log_odds(self) -> np.ndarray:
+        result = np.full(len(self.log_odds), np.inf)
+        free = len(self.free)
+        if not free:
+            return result
+        if self._exchangeable:
+            chosen = np.arange(free + 1)
+            with np.errstate(divide="ignore"):
+                inside, outside = (
+                    np.logaddexp.reduce(self._log_free_sizes + np.log(ways)) for ways in (chosen, free - chosen)
+                )
+            result[self.free] = inside - outside
+        elif self.min_size == len(self.forced) and self.max_size - len(self.forced) >= self._unlimited_reach:
+            result[self.free] = self.log_odds[self.free]
+        else:
+            result[self.free] = self._limited_log_odds()
+        return result
+
+    @cached_property
+    def size_distribution(self) -> np.ndarray:
+        """The prior probability of each size, from 0."""
+        weights = np.exp(self._log_free_sizes - self._log_free_sizes.max())
+        return np.concatenate([np.zeros(len(self.forced)), weights / weights.sum()])
+
+    @property
+    def _exchangeable(self) -> bool:
+        return not len(self.free) or np.ptp(self.log_odds[self.free]) == 0
+
+    @cached_property
+    def _log_free_sizes(self) -> np.ndarray:
+        """The log weight of choosing 0, 1, ... of the free exposures."""
+        if self._exchangeable:
+            chosen = np.arange(len(self.free))
+            ratios = np.log((len(chosen) - chosen) / (chosen + 1)) + self.log_odds[self.free]
+            log_ways = np.concatenate([[0], np.cumsum(ratios)])
+        else:
+            log_ways = self._forward()[:, -1]
+        return log_ways + self.log_size[len(self.forced) :][: len(log_ways)]
+
+    @cached_property
+    def _unlimited_reach(self) -> int:
+        """A number of free members that the prior, with no upper limit, as good as never passes."""
+        expected = max(expit(self.log_odds[self.free]).sum(), self.min_size - len(self.forced))
+        return min(int(expected + 8 * np.sqrt(expected) + 25), len(self.free))
+
+    def _forward(self) -> np.ndarray:
+        """At [k, j], the log weight of choosing k of the first j free exposures."""
+        log_odds = self.log_odds[self.free]
+        largest = min(self.max_size - len(self.forced), self._unlimited_reach)
+        table = np.full((largest + 1, len(log_odds) + 1), -np.inf)
+        table[0] = 0
+        for chosen in range(largest):
+            table[chosen + 1, 1:] = np.logaddexp.accumulate(table[chosen, :-1] + log_odds)
+        return table
+
+    def _limited_log_odds(self) -> np.ndarray:
+        """A forward-backward pass, which only adds weights and so stays accurate in the tails."""
+        log_odds, forward = self.log_odds[self.free], self._forward()
+        inside, outside = np.full((2, len(log_odds)), -np.inf)
+        # At [j], the log weight of all ways to finish from exposure j on, with `chosen` picked so far.
+        backward = np.full(len(log_odds) + 1, -np.inf)
+        for chosen in reversed(range(len(forward))):
+            taking = log_odds + backward[1:]
+            endings = np.append(taking, self.log_size[len(self.forced) + chosen])
+            backward = np.logaddexp.accumulate(endings[::-1])[::-1]
+            inside = np.logaddexp(inside, forward[chosen, :-1] + taking)
+            outside = np.logaddexp(outside, forward[chosen, :-1] + backward[1:])
+        return inside - outside
