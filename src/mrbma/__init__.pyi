@@ -1,4 +1,5 @@
 from .analysis.classical import ivw as ivw
+from .analysis.classical import univariable as univariable
 from .analysis.measurement_error import correct_measurement_error as correct_measurement_error
 from .analysis.screening import screen as screen
 from .errors import ConvergenceWarning as ConvergenceWarning

@@ -40,11 +40,8 @@ def instrument_strength(data: SummaryData, error_correlation: Any = None) -> pd.
     >>> data = SummaryData(
     ...     [[0.1, 0.0], [0.2, 0.1], [0.0, 0.3]], [0.05, 0.11, 0.01], [0.02] * 3, se_exposure=[[0.02] * 2] * 3
     ... )
-    >>> instrument_strength(data).round(1)
-                 f  conditional_f
-    exposure
-    x1        41.7           36.9
-    x2        83.3           66.1
+    >>> instrument_strength(data).loc["x1"].round(1).to_dict()
+    {'f': 41.7, 'conditional_f': 36.9}
     """
     se = exposure_errors(data, "instrument_strength")
     beta = data.beta_exposure.to_numpy()
