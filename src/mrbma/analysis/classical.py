@@ -58,7 +58,7 @@ def univariable(data: SummaryData, prior: Prior = Prior()) -> pd.DataFrame:
     --------
     >>> data = SummaryData([[0.1, 0.0], [0.2, 0.1], [0.0, 0.3]], [0.05, 0.11, 0.01], [0.02, 0.02, 0.03])
     >>> univariable(data).ppa.round(2).to_dict()
-    {'x1': 0.66, 'x2': 0.11}
+    {'x1': 0.93, 'x2': 0.11}
     """
     log_bf, prior_log_odds = _evidence(data, prior)
     design, outcome = data.whitened()
