@@ -1,3 +1,4 @@
+from . import datasets as datasets
 from .analysis.classical import ivw as ivw
 from .analysis.classical import univariable as univariable
 from .analysis.measurement_error import correct_measurement_error as correct_measurement_error
@@ -11,4 +12,8 @@ from .inputs.prior import Prior as Prior
 from .inputs.simulation import Simulation as Simulation
 from .inputs.simulation import simulate as simulate
 from .inputs.strength import instrument_strength as instrument_strength
+from .io.correlation import read_correlation as read_correlation
+from .io.gwas import read_gwas as read_gwas
+from .io.studies import harmonise as harmonise
+from .io.wide import read as read
 from .version import __version__ as __version__

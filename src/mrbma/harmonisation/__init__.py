@@ -1,0 +1,1 @@
+"""Matching variants and alleles between traits, on tables alone."""

@@ -1,0 +1,70 @@
+"""Bringing an LD matrix to the variants and effect alleles of the associations."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from mrbma.errors import DataError, listing, warn
+from mrbma.harmonisation.alleles import is_palindromic, relate
+from mrbma.harmonisation.identity import standard_names
+from mrbma.inputs.data import LogRow
+from mrbma.inputs.labels import unique_labels
+from mrbma.inputs.ld import looks_squared
+
+# As TwoSampleMR and ieugwasr label LD: the signs are for the first allele.
+_LABEL = r"^(?P<variant>.+)_(?P<effect>[ACGTIDacgt-]+)_(?P<other>[ACGTIDacgt-]+)$"
+LABEL_ADVICE = "Label it as rs123_A_G, where the signs are for allele A."
+
+
+def panel_alleles(ld: pd.DataFrame, variants: pd.Index) -> pd.DataFrame:
+    """The alleles in the labels of `ld`, empty where there are none, indexed by variant."""
+    labels = pd.Series(ld.index, dtype=str)
+    parts = labels.str.extract(_LABEL).mask(labels.isin(variants), axis=0)
+    names = unique_labels(pd.Index(standard_names(parts["variant"].fillna(labels))), "variant", "ld")
+    if not names.isin(variants).any():
+        raise DataError(
+            f"ld is labelled {listing(labels, 3)}, and none of those is among the variants. It must hold "
+            "correlations between variants, not between exposures."
+        )
+    return parts[["effect", "other"]].fillna("").apply(lambda alleles: alleles.str.upper()).set_axis(names)
+
+
+def signed_ld(
+    ld: pd.DataFrame, annotation: pd.DataFrame, strands_differ: np.ndarray | bool = False
+) -> tuple[pd.DataFrame, list[LogRow]]:
+    """`ld` for the variants and alleles of `annotation`, and log rows for those re-signed or left out.
+
+    `strands_differ` marks the variants at which the traits were not all on one strand.
+    """
+    variants = annotation.index
+    panel = panel_alleles(ld, variants)
+    places = panel.index.get_indexer(variants)
+    signs = np.ones(len(variants))
+    faults = np.where(places < 0, "not in the LD matrix", "").astype(object)
+    if (panel["effect"] != "").any():
+        if "effect_allele" not in annotation:
+            raise DataError("ld is signed for the alleles in its labels, but the table has no effect_allele.")
+        ours = annotation.reindex(columns=["effect_allele", "other_allele"]).astype(str).fillna("").to_numpy()
+        theirs = panel.reindex(variants, fill_value="").to_numpy()
+        pairs = [((a, b), (c, d)) for (a, b), (c, d) in zip(theirs, ours, strict=True)]
+        relations = [relate(*pair) for pair in pairs]
+        signs = np.array([relation.sign for relation in relations], dtype=float)
+        # The labels carry no frequency, so a palindrome is safe only where nothing hints at a second strand.
+        doubtful = strands_differ | np.array(any(relation.other_strand for relation in relations))
+        palindromic = np.array([is_palindromic(pair) for pair, _ in pairs], dtype=bool)
+        faults[palindromic & doubtful] = "palindromic, and its strand in the LD matrix is unknown"
+        faults[(signs == 0) & (places >= 0)] = "the alleles do not match those of the LD matrix"
+
+    kept = faults == ""
+    if not kept.all():
+        warn(f"ld lacks {listing(variants[~kept])} or has other alleles, so they are dropped. See the log.")
+    matrix, signs = ld.to_numpy()[np.ix_(places[kept], places[kept])], signs[kept]
+    # Re-signing would hide this from the check that SummaryData makes.
+    if (signs < 0).any() and looks_squared(matrix):
+        warn("ld has no negative entry, so it may hold r² where signed r is needed.")
+    log = [(name, "", "dropped", why) for name, why in zip(variants[~kept], faults[~kept], strict=True)]
+    log += [
+        (name, "ld", "flipped", "LD was signed for the other allele") for name in variants[kept][signs < 0]
+    ]
+    return pd.DataFrame(matrix * signs * signs[:, None], variants[kept], variants[kept]), log

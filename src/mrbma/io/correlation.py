@@ -1,0 +1,92 @@
+"""Square matrices: LD between variants, and correlations between traits."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mrbma.errors import DataError
+from mrbma.inputs.arrays import shape_of
+from mrbma.inputs.labels import match, unique_labels
+from mrbma.io.cells import numbers, text
+from mrbma.io.sources import Source, describe, is_path, r_object
+from mrbma.io.table import read_table
+
+
+def read_correlation(source: Source) -> pd.DataFrame:
+    """Read a square matrix, such as LD or the correlation of the traits' estimation errors.
+
+    Parameters
+    ----------
+    source
+        A file or table with names in its header, in its header and first column, or nowhere.
+
+    Returns
+    -------
+    pandas.DataFrame
+        With the same labels, in the same order, on both axes. Where the source has no names, or only
+        placeholders such as ``V1``, they are the numbers from 0.
+
+    Examples
+    --------
+    >>> float(read_correlation(pd.DataFrame({"LDL": [1, 0.3], "HDL": [0.3, 1]})).loc["LDL", "HDL"])
+    0.3
+    """
+    name = describe(source, "the matrix")
+    held = r_object(source)
+    table = read_table(source if held is None else _as_frame(held, name), name)
+    columns = [j for j, header in enumerate(table.names) if header or not np.isnan(table.numbers[:, j]).all()]
+    if table.unreadable[:, 0].any() or len(columns) == len(table.numbers) + 1 > 2:
+        # A column too many holds the row names, unless the header is really the first row of numbers.
+        first_row, not_numbers = numbers(pa.array([table.names[j] for j in columns], pa.string()))
+        headless = not not_numbers.any() and abs(first_row[0] - 1) < 0.01
+    else:
+        first_row, headless = np.empty(0), False
+    named_rows = not headless and (table.unreadable[:, 0].any() or len(first_row) > 0)
+    columns = [j for j in columns if j or not named_rows]
+    values, labels = table.numbers[:, columns], [table.names[j] for j in columns]
+    if headless:
+        values = np.vstack([first_row, values])
+    if len(values) != len(columns):
+        raise DataError(f"{name} must be square, but has {len(values):,} rows and {len(columns):,} columns.")
+    if len(gaps := np.argwhere(np.isnan(values))):
+        row, column = gaps[0] + 1
+        raise DataError(f"{name} has a missing or non-numeric value in row {row}, column {column}.")
+    rows = text(table.cells(0)).tolist() if named_rows else labels
+    if headless or (_are_placeholders(labels) and _are_placeholders(rows)):
+        return pd.DataFrame(values)
+    index = unique_labels(pd.Index(rows if _are_placeholders(labels) else labels), "name", name)
+    if not _are_placeholders(labels) and not _are_placeholders(rows):
+        values = values[match(pd.Index(rows), index, f"the rows of {name}")]
+    return pd.DataFrame(values, index.rename(None), index.rename(None))
+
+
+def labelled_ld(ld: Any, variants: list[str] | None) -> pd.DataFrame:
+    """`ld` with labels: its own or, where it has none, `variants` in order."""
+    matrix = read_correlation(ld if is_path(ld) else _as_frame(ld, "ld"))
+    if not isinstance(matrix.index, pd.RangeIndex):
+        return matrix
+    if variants is None:
+        raise DataError("ld has no labels, so variants must list its variants in order.")
+    if len(matrix) != len(variants):
+        raise DataError(
+            f"ld has {len(matrix):,} unlabelled rows, but there are {len(variants):,} variants. It must hold "
+            "correlations between variants, not between exposures."
+        )
+    return matrix.set_axis(variants).set_axis(variants, axis=1)
+
+
+def _as_frame(matrix: Any, name: str) -> pd.DataFrame:
+    if len(shape_of(matrix, name)) != 2:
+        raise DataError(f"{name} must be a square matrix, not {type(matrix).__name__}.")
+    return matrix.to_pandas() if hasattr(matrix, "to_pandas") else pd.DataFrame(matrix)
+
+
+def _are_placeholders(labels: list[Any]) -> bool:
+    """Whether the labels only count, as pandas' 0, 1, 2 and R's V1, V2, V3 do."""
+    counts = [re.sub(r"^[VX]", "", str(label)) for label in labels]
+    return any(counts == [str(start + place) for place in range(len(labels))] for start in (0, 1))

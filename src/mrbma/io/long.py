@@ -1,0 +1,46 @@
+"""TwoSampleMR's harmonised table, which has a row for each variant, exposure and outcome."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from mrbma.errors import DataError
+from mrbma.inputs.data import SummaryData
+from mrbma.io.cells import text
+from mrbma.io.formats import plain
+from mrbma.io.gwas import Gwas
+from mrbma.io.studies import harmonise
+from mrbma.io.table import Table
+from mrbma.io.trait_names import the_trait
+
+
+def is_long(table: Table) -> bool:
+    headers = {plain(name) for name in table.names if "exposure" in name.casefold()}
+    return "beta_exposure" in headers and bool(headers & {"exposure", "id_exposure"})
+
+
+def read_long(table: Table, outcome: str | None, exposures: list[str] | None, ld: Any) -> SummaryData:
+    """Align the rows again, because TwoSampleMR aligns each exposure to the outcome but not to the others."""
+    if "beta_outcome" not in map(plain, table.names):
+        raise DataError(f"{table.source} holds exposures but no outcome. Use harmonise(exposures, outcome).")
+    frame = pd.DataFrame({name: text(table.cells(j)) for j, name in enumerate(table.names)})
+    outcomes = Gwas(frame, None, name=table.source, side="outcome")
+    outcome_rows = outcomes.everything()
+    if outcome is not None or outcomes.traits:
+        name = the_trait(outcome, outcomes.traits, table.source)
+        outcome_rows = outcome_rows[outcome_rows["trait"] == name]
+    rows = Gwas(
+        frame.loc[outcome_rows.index].reset_index(drop=True), None, name=table.source, side="exposure"
+    )
+    exposure_rows = rows.everything()
+    if exposures is not None:
+        chosen = [the_trait(name, rows.traits, table.source) for name in exposures]
+        exposure_rows = pd.concat([exposure_rows[exposure_rows["trait"] == name] for name in chosen])
+    # Each exposure repeats the outcome's row, for its own effect allele. Any one that was kept will do.
+    outcome_rows = outcome_rows.sort_values("keep", ascending=False, kind="stable").drop_duplicates("variant")
+    exposure_rows, outcome_rows = (
+        t.rename(columns={"keep": "mr_keep"}) for t in (exposure_rows, outcome_rows)
+    )
+    return harmonise(exposure_rows, outcome_rows, ld=ld)

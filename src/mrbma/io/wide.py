@@ -1,0 +1,214 @@
+"""`read`: one table or R object that holds a whole analysis."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mrbma.errors import DataError, listing, warn
+from mrbma.harmonisation.completeness import incomplete_variants
+from mrbma.harmonisation.identity import loci, standard_chromosomes, standard_names
+from mrbma.harmonisation.ld import signed_ld
+from mrbma.inputs.data import LogRow, SummaryData, check_size
+from mrbma.inputs.labels import Names, as_names, unique_labels
+from mrbma.io import cells
+from mrbma.io.correlation import labelled_ld
+from mrbma.io.formats import plain
+from mrbma.io.gwas_rows import standard_alleles
+from mrbma.io.long import is_long, read_long
+from mrbma.io.r_objects import as_wide_table
+from mrbma.io.sources import describe, r_object
+from mrbma.io.statistics import derived_se, holds_logarithms
+from mrbma.io.table import Table, read_table
+from mrbma.io.wide_columns import Layout, Trait, find_layout
+
+_SUMMARY_ROW = r"(?i)(grand )?(totals?|sum|mean|average):?"
+
+
+def read(
+    source: Any, *, outcome: str | None = None, exposures: Names | None = None, ld: Any = None
+) -> SummaryData:
+    """Read the associations of variants with many exposures and an outcome, all for the same alleles.
+
+    The layout is recognised from the header: plain (``variant``, ``beta_outcome``, ``se_outcome`` and a
+    column for each exposure), prefixed or suffixed (``beta_LDL``, ``LDL_se``), MVMR, GRAPPLE, a harmonised
+    TwoSampleMR table, an ``mv_harmonise_data`` list or an ``MRMVInput``. Variants with missing values are
+    dropped, logged and named in a warning.
+
+    Parameters
+    ----------
+    source
+        A DataFrame, or the path of delimited text (compressed or not), Excel, Parquet, .rds or .RData.
+    outcome
+        The trait that is the outcome, where the header does not say.
+    exposures
+        The traits to use as exposures. By default, all the others.
+    ld
+        Signed correlations between the variants, as a file, table or array. It is matched by label if it
+        has labels, and otherwise is in the order of the rows.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame(
+    ...     {
+    ...         "SNP": ["rs1", "rs2", "rs3"],
+    ...         "beta_LDL": [0.1, 0.2, -0.1],
+    ...         "beta_HDL": [0.2, -0.1, 0.1],
+    ...         "beta_CAD": [0.05, 0.11, -0.04],
+    ...         "se_CAD": [0.02, 0.02, 0.03],
+    ...     }
+    ... )
+    >>> list(read(table, outcome="CAD").exposures)
+    ['LDL', 'HDL']
+    """
+    name = describe(source)
+    if (held := r_object(source)) is not None:
+        source, own_ld = as_wide_table(held, name)
+        ld = own_ld if ld is None else ld
+    table = read_table(source, name)
+    wanted = None if exposures is None else as_names(exposures)
+    if is_long(table):
+        return read_long(table, outcome, wanted, ld)
+    layout = find_layout(table, None if outcome is None else str(outcome), wanted)
+    check_size(len(table.numbers), len(layout.exposures))
+    _require_one_coding(table)
+    annotation = _annotation(table, layout)
+    variants, traits = annotation.index, [*layout.exposures, layout.outcome]
+    log = _unused_columns(table, layout)
+    beta, se, present = _associations(table, traits, variants, log)
+
+    names = [trait.name for trait in traits]
+    if (summary := variants.str.fullmatch(_SUMMARY_ROW)).any():
+        warn(f"The row {listing(variants[summary])} of {name} is not a variant, and is left out.")
+        log += [(row, "", "dropped", "not a variant") for row in variants[summary]]
+    if not present.all():
+        with np.errstate(all="ignore"):
+            log += incomplete_variants(present, variants, names, beta[:, :-1] / se[:, :-1])
+    kept = present.all(axis=1) & ~summary
+    if ld is not None:
+        ld, changes = signed_ld(labelled_ld(ld, variants.tolist()), annotation[kept])
+        kept, log = variants.isin(ld.index), log + changes
+    if not kept.all():
+        beta, se, annotation = beta[kept], se[kept], annotation[kept]
+
+    index, columns = annotation.index, pd.Index(names[:-1])
+    complete_errors = _has_every_se(se[:, :-1], layout.exposures, log)
+    return SummaryData(
+        pd.DataFrame(beta[:, :-1], index, columns, copy=False),
+        beta[:, -1],
+        se[:, -1],
+        se_exposure=se[:, :-1] if complete_errors else None,
+        ld=ld,
+        outcome=names[-1],
+        annotation=annotation,
+        log=log,
+    )
+
+
+def _associations(
+    table: Table, traits: list[Trait], variants: pd.Index, log: list[LogRow]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Beta, SE and whether a trait has the variant, as variants by traits with the outcome last."""
+
+    def matrix(role: str) -> tuple[np.ndarray, np.ndarray]:
+        places = np.array([trait.columns.get(role, -1) for trait in traits])
+        given = places >= 0
+        if role != "p":
+            for place in places[given & faulty[places]][:1].tolist():
+                _refuse(table, place, table.unreadable[:, place], variants)
+        if given.all():
+            return table.numbers[:, places], places
+        values = np.full((len(variants), len(traits)), np.nan, order="F")
+        values[:, given] = table.numbers[:, places[given]]
+        return values, places
+
+    faulty = np.any(table.unreadable, axis=0)
+    (beta, _), (se, se_places) = matrix("beta"), matrix("se")
+    needs_se = se_places >= 0
+    if tested := [j for j, trait in enumerate(traits) if {"p", "neg_log10_p"} & trait.columns.keys()]:
+        (p, p_places), (given_log_p, _) = matrix("p"), matrix("neg_log10_p")
+        log_p = cells.neg_log10(p)
+        for j in np.flatnonzero((p_places >= 0) & (faulty[p_places] | (p == 0).any(axis=0))).tolist():
+            _, log_p[:, j], unreadable = cells.p_values(table.cells(int(p_places[j])))
+            _refuse(table, p_places[j], unreadable, variants)
+        p = np.where(np.isnan(p), 10 ** -np.abs(given_log_p), p)
+        log_p = np.where(np.isnan(given_log_p), log_p, np.abs(given_log_p))
+        logarithms = holds_logarithms(beta, se, p, [trait.name for trait in traits])
+        log_p[:, logarithms] = np.abs(p[:, logarithms])
+        derived = np.isnan(se) & ~np.isnan(log_p)
+        se[derived] = derived_se(beta[derived], log_p[derived])
+        for j in tested:
+            if count := np.count_nonzero(derived[:, j]):
+                log.append(
+                    ("", traits[j].name, "changed", f"the SE was derived from p for {count:,} variants")
+                )
+    needs_se[-1] = True
+    return beta, se, ~np.isnan(beta) & ~(np.isnan(se) & needs_se)
+
+
+def _has_every_se(se: np.ndarray, exposures: list[Trait], log: list[LogRow]) -> bool:
+    lacking = np.isnan(se).any(axis=0)
+    if lacking.any() and any(trait.has_errors for trait in exposures):
+        names = [exposures[j].name for j in np.flatnonzero(lacking).tolist()]
+        warn(
+            f"Standard errors are not given for {listing(names)}, and cannot all be derived, so none are "
+            "kept for the exposures. The fit does not use them, but checks of instrument strength do."
+        )
+        log += [("", name, "noted", "lacks SEs, so the exposures' SEs are left out") for name in names]
+    return not lacking.any()
+
+
+def _annotation(table: Table, layout: Layout) -> pd.DataFrame:
+    """The labels and other columns that describe variants, indexed by the variants' names."""
+    labels = {role: cells.text(table.cells(j)) for role, j in layout.labels.items() if role != "trait"}
+    numbered = pd.Series([f"v{row + 1}" for row in range(len(table.numbers))])
+    names = standard_names(labels.pop("variant")) if "variant" in labels else None
+    for role in labels.keys() & {"effect_allele", "other_allele"}:
+        labels[role] = standard_alleles(labels[role])
+    if "chromosome" in labels:
+        labels["chromosome"] = standard_chromosomes(labels["chromosome"])
+    if "position" in labels:
+        positions, unreadable = cells.positions(table.cells(layout.labels["position"]))
+        if not unreadable.any():
+            labels["position"] = pd.Series(positions).astype("Int64")
+    for j in layout.annotation:
+        textual = table.unreadable[:, j].any()
+        labels.setdefault(table.names[j], cells.text(table.cells(j)) if textual else table.numbers[:, j])
+    annotation = pd.DataFrame(labels, index=numbered.index)
+    places = loci(annotation)
+    if names is None:
+        names = places if places.notna().all() else numbered
+    return annotation.set_axis(unique_labels(pd.Index(names.fillna(places)), "variant", table.source))
+
+
+def _unused_columns(table: Table, layout: Layout) -> list[LogRow]:
+    reasons = {table.names[j]: reason for j, reason in layout.set_aside.items()}
+    if reasons:
+        shown = "; ".join(f"{name!r} ({reason})" for name, reason in list(reasons.items())[:8])
+        warn(
+            f"Not taken as exposures: {shown}{'; and more' * (len(reasons) > 8)}. To choose, pass exposures=."
+        )
+    log = [("", name, "dropped", f"not an exposure: {reason}") for name, reason in reasons.items()]
+    return log + [("", name, "dropped", "not selected") for name in layout.unselected]
+
+
+def _require_one_coding(table: Table) -> None:
+    """Refuse traits that were joined side by side with their own effect alleles, where those differ."""
+    places = [
+        j for j, name in enumerate(table.names) if re.search(r"(?i)(?<!non.)(?<!non)effect.?allele", name)
+    ]
+    places = [j for j in places if table.unreadable[:, j].any() and "freq" not in plain(table.names[j])]
+    alleles = pd.DataFrame({table.names[j]: standard_alleles(cells.text(table.cells(j))) for j in places})
+    if len(places) > 1 and (differing := alleles.nunique(axis=1) > 1).any():
+        raise DataError(
+            f"{listing(alleles.columns)} in {table.source} differ in {differing.sum():,} rows, so the "
+            "traits are not aligned to one allele. Use harmonise."
+        )
+
+
+def _refuse(table: Table, place: int, unreadable: np.ndarray, variants: pd.Index) -> None:
+    where = f"Column {table.names[place]!r} of {table.source}"
+    cells.refuse_unreadable(unreadable, table.cells(int(place)), variants, where)

@@ -1,0 +1,285 @@
+"""Which columns of a wide table are the outcome, the exposures and annotation."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import numpy as np
+
+from mrbma.errors import DataError, listing
+from mrbma.io import cells
+from mrbma.io.formats import (
+    ANNOTATION,
+    OUTCOME_NAME,
+    SIGNED_ANNOTATION,
+    UNNAMED,
+    VOCABULARY,
+    WIDE_LAYOUTS,
+    plain,
+)
+from mrbma.io.table import Table
+from mrbma.io.trait_names import matching_traits
+
+_LABEL_ROLES = ("variant", "gene", "chromosome", "position", "effect_allele", "other_allele", "trait")
+_LABELS = {word: role for role in _LABEL_ROLES for word in VOCABULARY[role]}
+_LIKE_A_NUMBER = r"^[(<>~=]?\s*[+−-]?(\d*[.,]\d+([^\d.]|$)|\d+\s*%)"
+
+
+@dataclass
+class Trait:
+    """A trait's name, and the position of its column for each of beta, se, p and neg_log10_p."""
+
+    name: str
+    columns: dict[str, int]
+    tagged: bool
+
+    @property
+    def has_errors(self) -> bool:
+        return len(self.columns) > 1
+
+
+@dataclass
+class Layout:
+    outcome: Trait
+    exposures: list[Trait]
+    # The columns that hold variant names, genes, positions and alleles.
+    labels: dict[str, int]
+    annotation: list[int]
+    # Columns of numbers that might have been meant as exposures, each with the reason that it is not one.
+    set_aside: dict[int, str] = field(default_factory=dict)
+    unselected: list[str] = field(default_factory=list)
+
+
+def find_layout(table: Table, outcome: str | None, exposures: list[str] | None) -> Layout:
+    names = table.names
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise DataError(f"{table.source} repeats the column {listing(repeated)}.")
+    signed = np.any(table.numbers < 0, axis=0).tolist()
+    words = [plain(name) for name in names]
+    labels = _label_columns(table, words, signed)
+    traits, spare = _traits(table, set(labels.values()), signed)
+    stated = _stated_outcome(table, labels)
+    chosen = _outcome(traits, outcome, stated, table)
+    traits = [trait for trait in traits if trait is not chosen]
+    if stated and chosen.name == "outcome":
+        chosen.name = stated
+
+    layout = Layout(chosen, [], labels, [])
+    layout.exposures = _exposures(table, traits, words, signed, layout, named=chosen.name == stated)
+    if exposures is not None:
+        selected = _selected(exposures, traits, table)
+        taken = {id(trait) for trait in selected}
+        layout.unselected = [trait.name for trait in layout.exposures if id(trait) not in taken]
+        layout.exposures, layout.set_aside = selected, {}
+    elif not layout.exposures:
+        raise DataError(
+            f"{table.source} has no exposures beside the outcome. Its columns are {listing(names)}."
+        )
+    elif "ambiguous" in layout.set_aside.values():
+        candidates = [*(names[j] for j in layout.set_aside), *(trait.name for trait in layout.exposures)]
+        raise DataError(f"{table.source} mixes layouts. Name the exposures among {listing(candidates, 20)}.")
+    used = {j for trait in (chosen, *layout.exposures) for j in trait.columns.values()} | set(labels.values())
+    unselected = set(layout.unselected)
+    others = [trait.columns["beta"] for trait in traits if not trait.tagged and trait.name not in unselected]
+    layout.annotation = [j for j in sorted({*others, *spare} - used) if not UNNAMED.fullmatch(names[j])]
+    return layout
+
+
+def _label_columns(table: Table, words: list[str], signed: list[bool]) -> dict[str, int]:
+    # BP may be blood pressure, and EA educational attainment: labels are never fractions with signs.
+    found = {word: j for j, word in reversed(list(enumerate(words))) if word in _LABELS and not signed[j]}
+    labels = {}
+    for role in _LABEL_ROLES:
+        preferred = {"variant": ["variant", *VOCABULARY[role]], "trait": ["outcome"]}.get(
+            role, VOCABULARY[role]
+        )
+        places = [
+            found[word] for word in preferred if word in found and not _has_fractions(table, found[word])
+        ]
+        if places:
+            labels[role] = places[0]
+    if "variant" not in labels:
+        for j in np.flatnonzero(table.unreadable.mean(axis=0) > 0.5).tolist():
+            rsids = cells.matching(cells.clean_text(table.cells(j)), r"^(?i:rs)\d+$").mean() > 0.5
+            if j not in labels.values() and (rsids or UNNAMED.fullmatch(table.names[j])):
+                labels["variant"] = j
+                break
+    return labels
+
+
+def _has_fractions(table: Table, column: int) -> bool:
+    values = table.numbers[:, column]
+    return bool(((values > 0) & (values < 1)).any())
+
+
+def _traits(table: Table, labels: set[int], signed: list[bool]) -> tuple[list[Trait], list[int]]:
+    """Every column that could be a trait's beta, with its SE and p; and a trait's other columns."""
+    names = table.names
+    tags = _tags(names)
+    places = [j for j in range(len(names)) if j not in labels]
+    traits: dict[int, Trait] = {}
+    for j in places:
+        role, name = tags[j]
+        traits[j] = Trait(name if role == "beta" else names[j], {"beta": j}, tagged=role == "beta")
+    # Where names clash, a tagged column wins, and an exact match wins over one in another case.
+    ranked = sorted(traits.values(), key=lambda trait: trait.tagged)
+    exact, folded = {t.name: t for t in ranked}, {t.name.casefold(): t for t in ranked}
+    if repeated := [t.name for t in ranked if t.tagged and exact[t.name] is not t]:
+        twins = [names[t.columns["beta"]] for t in ranked if t.name == repeated[0]]
+        raise DataError(
+            f"{table.source} has {listing(twins)}, which could each be the beta of {repeated[0]!r}."
+        )
+    spare = []
+    for j in places:
+        role, name = tags[j]
+        owner = exact.get(name) or folded.get(name.casefold())
+        # HDL_P may be a particle count: a p-value is never negative.
+        if role in ("", "beta") or owner is None or (role != "se" and signed[j] and not owner.tagged):
+            continue
+        del traits[j]
+        if role == "other":
+            spare.append(j)
+        elif owner.columns.setdefault(role, j) != j:
+            twins = [names[owner.columns[role]], names[j]]
+            raise DataError(
+                f"{table.source} has {listing(twins)}, which could each be the {role} of {name!r}."
+            )
+    return list(traits.values()), spare
+
+
+def _tags(names: list[str]) -> list[tuple[str, str]]:
+    """Each header's role and trait. One that fits two layouts follows the table's commoner layout."""
+    readings = [[_tag(layout, name) for name in names] for layout in WIDE_LAYOUTS.values()]
+    # The last layout has no separator, so it would find a tag in any header that the others read better.
+    *separated, glued = readings
+    separated.sort(key=lambda tags: -sum(tag is not None and tag[0] in ("beta", "se") for tag in tags))
+    return [next(filter(None, tags), ("", "")) for tags in zip(*separated, glued, strict=True)]
+
+
+def _tag(layout: re.Pattern[str], name: str) -> tuple[str, str] | None:
+    if not (found := layout.fullmatch(name)):
+        return None
+    role = next(role for role, part in found.groupdict().items() if part and role != "trait")
+    return role, found["trait"].strip()
+
+
+def _stated_outcome(table: Table, labels: dict[str, int]) -> str | None:
+    """The name in a column headed ``outcome``."""
+    stated = cells.text(table.cells(labels["trait"])).dropna().unique() if "trait" in labels else []
+    if len(stated) > 1:
+        raise DataError(f"{table.source} has rows for the outcomes {listing(stated)}. Keep those of one.")
+    return stated[0] if len(stated) else None
+
+
+def _outcome(traits: list[Trait], wanted: str | None, stated: str | None, table: Table) -> Trait:
+    marked = [trait for trait in traits if OUTCOME_NAME.fullmatch(trait.name)]
+    generic = [trait for trait in marked if trait.name.casefold() == "outcome"]
+    possible = [trait for trait in traits if trait.has_errors]
+    if stated and generic and matching_traits(wanted or stated, [stated]):
+        found = generic
+    elif wanted is not None:
+        found = _called(wanted, traits, table)
+    else:
+        found = [t for t in marked if t.has_errors or t.tagged] or possible
+    if len(found) == 1 and found[0].has_errors:
+        return found[0]
+    if len(found) == 1:
+        raise DataError(
+            f"The outcome {found[0].name!r} in {table.source} has no SE, and no p to derive it from."
+        )
+    if not possible:
+        raise DataError(
+            f"{table.source} has no outcome with an SE or p, such as beta_outcome and se_outcome. "
+            f"Its columns are {listing(table.names, 20)}. For a file of one GWAS, use harmonise."
+        )
+    problem = (
+        "does not say which trait is the outcome" if wanted is None else f"has no one outcome {wanted!r}"
+    )
+    raise DataError(
+        f"{table.source} {problem}. The candidates are {listing((t.name for t in found or possible), 20)}. "
+        "Name one with outcome= (--outcome on the command line)."
+    )
+
+
+def _exposures(
+    table: Table, traits: list[Trait], words: list[str], signed: list[bool], layout: Layout, named: bool
+) -> list[Trait]:
+    """The traits that are exposures by default. Doubtful columns are noted in `layout.set_aside`."""
+    values = table.numbers
+    empty = (np.isnan(values) & ~table.unreadable).all(axis=0).tolist()
+    textual = np.any(table.unreadable, axis=0).tolist()
+    counts = ((values[:1] >= 0) | np.isnan(values[:1])).all(axis=0)
+    counts[counts] = ~(values[:, counts] > np.floor(values[:, counts])).any(axis=0) & (
+        values[:, counts] > 1
+    ).any(0)
+    bare: list[Trait] = []
+    tagged: list[Trait] = []
+    for trait in traits:
+        j = trait.columns["beta"]
+        if not named and OUTCOME_NAME.fullmatch(trait.name) and trait.has_errors:
+            layout.set_aside[j] = "another outcome"
+        elif textual[j] and not trait.has_errors and not _mostly_numbers(table, j):
+            trait.tagged = False
+        elif trait.tagged or trait.has_errors:
+            (tagged if trait.tagged else bare).append(trait)
+        elif _is_annotation(words[j], signed[j]) or (UNNAMED.fullmatch(table.names[j]) and not signed[j]):
+            continue
+        elif UNNAMED.fullmatch(table.names[j]):
+            raise DataError(f"Column {j + 1} of {table.source} holds numbers, but has no name.")
+        elif empty[j]:
+            layout.set_aside[j] = "empty"
+        elif counts[j] and not signed[j]:
+            layout.set_aside[j] = "whole numbers, like a count or a position"
+        elif not signed[j] and re.fullmatch(r"se_.+|.+_se", words[j]):
+            layout.set_aside[j] = "a standard error without a beta"
+        else:
+            bare.append(trait)
+    if len(bare) <= len(tagged):
+        reason = "ambiguous" if len(bare) == len(tagged) else "not headed as a beta, as the exposures are"
+        layout.set_aside |= {trait.columns["beta"]: reason for trait in bare if not trait.has_errors}
+        return [*tagged, *(trait for trait in bare if trait.has_errors)]
+    # In a plain table, beta_carotene is an exposure's whole name, and a beta with an SE is an outcome.
+    for trait in tagged:
+        if trait.has_errors:
+            layout.set_aside[trait.columns["beta"]] = "another outcome"
+        else:
+            trait.name = table.names[trait.columns["beta"]]
+            bare.append(trait)
+    return sorted(bare, key=lambda trait: trait.columns["beta"])
+
+
+def _is_annotation(word: str, signed: bool) -> bool:
+    return bool(
+        SIGNED_ANNOTATION.fullmatch(word) or (not signed and (word in _LABELS or ANNOTATION.fullmatch(word)))
+    )
+
+
+def _mostly_numbers(table: Table, column: int) -> bool:
+    """Whether a column with some text in it is a damaged column of numbers, and not a column of labels."""
+    found = cells.clean_text(table.cells(column))
+    numeric = cells.matching(found, _LIKE_A_NUMBER) | ~np.isnan(table.numbers[:, column])
+    return 2 * numeric.sum() >= len(found) - found.null_count
+
+
+def _selected(wanted: list[str], traits: list[Trait], table: Table) -> list[Trait]:
+    exact = {trait.name: trait for trait in traits}
+    selected = []
+    for name in wanted:
+        found = [exact[name]] if name in exact else _called(name, traits, table)
+        if len(found) != 1:
+            similar = [t.name for t in found] or get_close_matches(name, list(exact)[:5000]) or list(exact)
+            raise DataError(
+                f"{table.source} has no one exposure {name!r}. The candidates are {listing(similar)}."
+            )
+        selected += found
+    return selected
+
+
+def _called(wanted: str, traits: list[Trait], table: Table) -> list[Trait]:
+    """The traits with this name or, failing that, this beta column."""
+    named = set(matching_traits(wanted, [trait.name for trait in traits]))
+    by_header = [trait for trait in traits if table.names[trait.columns["beta"]] == wanted]
+    return [trait for trait in traits if trait.name in named] or by_header

@@ -1,0 +1,19 @@
+"""Summary data as a wide table that `read` takes back unchanged."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from mrbma.errors import DataError
+from mrbma.inputs.data import SummaryData
+
+
+def wide_table(data: SummaryData) -> pd.DataFrame:
+    """The prefixed layout, with the outcome's name in a column of its own."""
+    if any(name.casefold() == "outcome" for name in data.exposures):
+        raise DataError("An exposure called 'outcome' could not be told from the outcome. Rename it.")
+    outcome = pd.concat([data.beta_outcome, data.se_outcome], axis=1)
+    parts = [data.annotation.assign(outcome=data.outcome), outcome, data.beta_exposure.add_prefix("beta_")]
+    if data.se_exposure is not None:
+        parts.append(data.se_exposure.add_prefix("se_"))
+    return pd.concat(parts, axis=1)
