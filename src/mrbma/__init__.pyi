@@ -3,9 +3,14 @@ from .analysis.classical import ivw as ivw
 from .analysis.classical import univariable as univariable
 from .analysis.measurement_error import correct_measurement_error as correct_measurement_error
 from .analysis.screening import screen as screen
+from .diagnostics.convergence import ConvergenceReport as ConvergenceReport
+from .diagnostics.result import Fit as Fit
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .fitting import fit as fit
 from .inputs.data import SummaryData as SummaryData
 from .inputs.prior import BetaBinomial as BetaBinomial
 from .inputs.prior import Prior as Prior

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import secrets
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from mrbma.errors import whole_number
@@ -29,17 +32,44 @@ def resolve_seed(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
 
 
+class _SerialBlas:
+    """Holds BLAS to one thread while anyone is inside.
+
+    Its threads would spin on the cores that ours need, and could make rounding depend on their number.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
 @contextmanager
 def thread_map(cores: int) -> Iterator[Mapper]:
     """An ordered `map` over threads, which abandons its queue on an error or Ctrl-C."""
-    if cores == 1:
-        yield map
-        return
     pool = ThreadPoolExecutor(cores)
-    try:
-        yield pool.map
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with _serial_blas:
+        try:
+            yield map if cores == 1 else pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def progress_bar(total: float, description: str, progress: bool | None, unit: str = "it") -> tqdm:

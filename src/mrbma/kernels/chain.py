@@ -23,6 +23,7 @@ from mrbma.kernels.moves import (
     propose_swap,
 )
 from mrbma.kernels.neighbours import Panel, tally_stars
+from mrbma.kernels.reference import by_reference
 from mrbma.kernels.score import Problem
 
 PROPOSED, ACCEPTED = range(2)
@@ -65,7 +66,7 @@ def _step(
         slot, newcomer, hastings = NONE, NONE, propose_jump(problem, model, spare, proposals, rng)
     else:
         slot, newcomer, hastings = propose_swap(
-            problem, model, proposals, panel, move == GUIDED_SWAP, leaving, rng
+            problem, model, proposals, panel.layout, move == GUIDED_SWAP, leaving, rng
         )
     if hastings == 0:
         return False
@@ -77,7 +78,7 @@ def _step(
         if move != JUMP:
             build_changed(problem, model, spare, slot, newcomer)
         proposed = spare.totals.log_posterior
-    if not rng.random() < hastings * exp(min(proposed - model.totals.log_posterior, 600.0)):
+    if not rng.random() < hastings * exp(proposed - model.totals.log_posterior):
         return False
 
     moves[ACCEPTED, move] += 1
@@ -128,7 +129,7 @@ def walk(
             step += 1
         if step % record.steps_per_tally == 0:
             tally = record.tallies[(step - 1) // record.steps_per_batch]
-            tally_stars(problem, model, spare, panel, tally, record.flows)
+            tally_stars(problem, model, spare, panel, tally, record.flows, tally[:0])
         if step % record.steps_per_draw == 0:
             draw = step // record.steps_per_draw - 1
             record.log_posteriors[draw] = totals.log_posterior
@@ -137,4 +138,13 @@ def walk(
     return step
 
 
-advance = kernel(walk.py_func)
+@kernel
+def advance(
+    given: tuple[Problem, Model, Model, Proposals, Panel, Record],
+    rng: np.random.Generator,
+    start: int,
+    stop: int,
+) -> int:
+    problem, model, spare = by_reference(given[0]), by_reference(given[1]), by_reference(given[2])
+    proposals, panel, record = by_reference(given[3]), by_reference(given[4]), by_reference(given[5])
+    return walk(problem, model, spare, proposals, panel, record, rng, start, stop)

@@ -11,7 +11,8 @@ import numpy as np
 
 from mrbma.kernels.elementary import log
 from mrbma.kernels.jit import inlined, routine
-from mrbma.kernels.score import Problem, cancels, dot, gram_entry, log_posterior
+from mrbma.kernels.lanes import LANES, aligned_zeros, load, repeat, store, total, whole_lanes
+from mrbma.kernels.score import Problem, cancels, dot, gram_entry, log_bayes_factor
 
 NONE = -1
 _TOTALS = np.dtype(
@@ -32,19 +33,21 @@ class Model(NamedTuple):
     inverse: np.ndarray  # M, lower triangular
     rotated: np.ndarray  # M b
     totals: Any
-    gathered: np.ndarray  # scratch
+    scratch: np.ndarray  # two rows
     projection: np.ndarray  # M times the newcomer's column of A
     basis: np.ndarray  # scratch for `_build_stably`; its pages are untouched otherwise
 
 
 def new_model(problem: Problem, capacity: int) -> Model:
     """Room for up to `capacity` members."""
+    # Rows are read in whole lanes from any column, so they end in spare zeros.
+    width = whole_lanes(capacity) + LANES
     return Model(
         np.zeros(capacity, np.int64),
-        np.zeros((capacity, capacity)),
+        aligned_zeros(capacity, width),
         np.zeros(capacity),
         np.zeros(1, _TOTALS)[0],
-        np.zeros(capacity),
+        aligned_zeros(2, width),
         np.zeros(capacity),
         np.empty((capacity + 1, len(problem.outcome) + capacity)),
     )
@@ -62,13 +65,16 @@ def holds(model: Model, exposure: int) -> bool:
 def project(problem: Problem, model: Model, newcomer: int) -> tuple[float, float]:
     """The newcomer's pivot, and its product with the residual. Fills `model.projection`."""
     pivot, cross = problem.diagonal[newcomer], problem.cross[newcomer]
+    gathered = model.scratch[0]
     for row in range(model.totals.count):
-        model.gathered[row] = gram_entry(problem, model.members[row], newcomer)
+        gathered[row] = gram_entry(problem, model.members[row], newcomer)
     for row in range(model.totals.count):
-        value = 0.0
-        for column in range(row + 1):
-            value += model.inverse[row, column] * model.gathered[column]
-        model.projection[row] = value
+        entries = model.inverse[row]
+        products, start = load(entries, 0) * load(gathered, 0), LANES
+        while start <= row:
+            products += load(entries, start) * load(gathered, start)
+            start += LANES
+        model.projection[row] = value = total(products)
         pivot -= value * value
         cross -= value * model.rotated[row]
     return pivot, cross
@@ -109,9 +115,10 @@ def score_change(problem: Problem, model: Model, slot: int, newcomer: int) -> fl
             pivot += overlap * overlap / det_ratio
             cross += overlap * effect / det_ratio
     rss -= cross * cross / pivot
-    if totals.fragile or cancels(problem, diagonal, pivot, squares, rss):
+    if totals.fragile or cancels(problem.exponent, diagonal, pivot, squares, rss):
         return np.nan
-    return log_posterior(problem, size, log_odds, totals.log_det + log(det_ratio * pivot), rss)
+    log_bf = log_bayes_factor(problem.exponent, totals.log_det + log(det_ratio * pivot), rss)
+    return problem.log_size[size] + log_odds + log_bf
 
 
 @routine
@@ -119,19 +126,23 @@ def append(problem: Problem, model: Model, newcomer: int) -> None:
     pivot, cross = project(problem, model, newcomer)
     totals = model.totals
     rss = totals.rss + problem.mean[newcomer] ** 2 - cross * cross / pivot
-    _append_row(problem, model, newcomer, pivot, cross, rss)
-    totals.fragile |= cancels(problem, problem.diagonal[newcomer], pivot, totals.squares, rss)
+    # A true pivot is at least 1. The floor keeps NaN out of the factor when rounding says otherwise.
+    _append_row(problem, model, newcomer, max(pivot, 0.5), cross, rss)
+    if cancels(problem.exponent, problem.diagonal[newcomer], pivot, totals.squares, rss):
+        totals.fragile = True
 
 
 @inlined
-def _append_row(problem: Problem, model: Model, newcomer: int, pivot: float, cross: float, rss: float) -> None:
+def _append_row(
+    problem: Problem, model: Model, newcomer: int, pivot: float, cross: float, rss: float
+) -> None:
     totals = model.totals
     size, scale = max(totals.count, 0), 1 / np.sqrt(pivot)
-    for row in range(size):
-        weight = -scale * model.projection[row]
-        model.inverse[size, row] = 0.0
-        for column in range(row + 1):
-            model.inverse[size, column] += weight * model.inverse[row, column]
+    for start in range(0, size, LANES):
+        combined = repeat(0.0)
+        for row in range(max(start, 0), size):
+            combined -= model.projection[row] * load(model.inverse[row], start)
+        store(model.inverse[size], start, scale * combined)
     model.inverse[size, size] = scale
     model.rotated[size] = cross * scale
     model.members[size] = newcomer
@@ -142,11 +153,14 @@ def _append_row(problem: Problem, model: Model, newcomer: int, pivot: float, cro
 @routine
 def remove(problem: Problem, model: Model, slot: int) -> None:
     """Givens rotations gather the leaver's column into one row, which is then dropped."""
-    totals, inverse, carried = model.totals, model.inverse, model.gathered
+    totals, inverse = model.totals, model.inverse
+    # The row that is carried down, to the left and to the right of the leaver's column.
+    left, right = model.scratch[0], model.scratch[1]
     slot = max(slot, 0)
     leaver = model.members[slot]
-    for column in range(slot):
-        carried[column] = inverse[slot, column]
+    for start in range(0, totals.count, LANES):
+        store(left, start, load(inverse[slot], start))
+        store(right, start, repeat(0.0))
     norm, carried_rotated = inverse[slot, slot], model.rotated[slot]
     variance = norm * norm
     for row in range(slot, totals.count - 1):
@@ -154,15 +168,8 @@ def remove(problem: Problem, model: Model, slot: int) -> None:
         variance += entry * entry
         longer = np.sqrt(variance)
         cos, sin, norm = norm / longer, entry / longer, longer
-        carried[row] = 0.0
-        for column in range(slot):
-            below = inverse[row + 1, column]
-            inverse[row, column] = cos * below - sin * carried[column]
-            carried[column] = cos * carried[column] + sin * below
-        for column in range(slot, row + 1):
-            below = inverse[row + 1, column + 1]
-            inverse[row, column] = cos * below - sin * carried[column]
-            carried[column] = cos * carried[column] + sin * below
+        _rotate(inverse[row + 1], left, inverse[row], slot, cos, sin)
+        _rotate(inverse[row + 1, slot + 1 :], right, inverse[row, slot:], row + 1 - slot, cos, sin)
         below = model.rotated[row + 1]
         model.rotated[row] = cos * below - sin * carried_rotated
         carried_rotated = cos * carried_rotated + sin * below
@@ -174,12 +181,25 @@ def remove(problem: Problem, model: Model, slot: int) -> None:
 
 
 @inlined
+def _rotate(
+    below: np.ndarray, carried: np.ndarray, out: np.ndarray, length: int, cos: float, sin: float
+) -> None:
+    start = 0
+    while start < length:
+        lower, upper = load(below, start), load(carried, start)
+        store(out, start, cos * lower - sin * upper)
+        store(carried, start, cos * upper + sin * lower)
+        start += LANES
+
+
+@inlined
 def _settle(problem: Problem, model: Model, size: int, log_odds: float, det_ratio: float, rss: float) -> None:
     totals = model.totals
     totals.count, totals.rss = size, rss
     totals.log_odds += log_odds
     totals.log_det += log(det_ratio)
-    totals.log_posterior = log_posterior(problem, size, totals.log_odds, totals.log_det, rss)
+    log_bf = log_bayes_factor(problem.exponent, totals.log_det, rss)
+    totals.log_posterior = problem.log_size[size] + totals.log_odds + log_bf
 
 
 @inlined

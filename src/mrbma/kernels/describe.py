@@ -8,6 +8,7 @@ import numpy as np
 
 from mrbma.kernels.cholesky import Model, build, member_moments
 from mrbma.kernels.jit import kernel
+from mrbma.kernels.reference import by_reference
 from mrbma.kernels.score import Problem, log_bayes_factor
 
 
@@ -22,12 +23,13 @@ class Descriptions(NamedTuple):
 
 
 @kernel
-def describe_models(problem: Problem, model: Model, models: np.ndarray, out: Descriptions) -> None:
+def describe_models(given: tuple[Problem, Model], models: np.ndarray, out: Descriptions) -> None:
+    problem, model = by_reference(given[0]), by_reference(given[1])
     totals = model.totals
     for row in range(len(models)):
         build(problem, model, models[row])
         out.log_posterior[row] = totals.log_posterior
-        out.log_bf[row] = log_bayes_factor(problem, totals.log_det, totals.rss)
+        out.log_bf[row] = log_bayes_factor(problem.exponent, totals.log_det, totals.rss)
         residual_scale = np.sqrt(0.5 * totals.rss / problem.exponent)
         for slot in range(totals.count):
             model.projection[slot] = out.noise[row, slot]

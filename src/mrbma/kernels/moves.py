@@ -11,7 +11,7 @@ import numpy as np
 
 from mrbma.kernels.cholesky import NONE, Model, build, holds
 from mrbma.kernels.jit import inlined
-from mrbma.kernels.neighbours import Panel
+from mrbma.kernels.neighbours import Layout
 from mrbma.kernels.score import Problem
 
 MOVES = ("add", "remove", "swap", "guided_swap", "jump")
@@ -101,7 +101,7 @@ def propose_swap(
     problem: Problem,
     model: Model,
     proposals: Proposals,
-    panel: Panel,
+    layout: Layout,
     guided: bool,
     leaving: float,
     rng: np.random.Generator,
@@ -112,11 +112,11 @@ def propose_swap(
     slot = _draw_leaver(problem, model, proposals, leaving * rng.random())
     leaver = model.members[slot]
     if guided:
-        old = panel.position[leaver]
+        old = layout.position[leaver]
         if old == NONE:
             return NONE, NONE, 0.0
         new = _draw(proposals.replacing[old], rng.random())
-        newcomer = panel.exposures[new]
+        newcomer = layout.exposures[new]
         forward, backward = _chance(proposals.replacing[old], new), _chance(proposals.replacing[new], old)
     else:
         newcomer = _draw(proposals.joining, rng.random())

@@ -4,6 +4,9 @@ A *star* is a base model together with each model that adds one exposure to it. 
 lies in k + 1 stars: its own, and that of each model that lacks one member. Summed over those stars, the
 chance of exposure j within the star has the PIP of j as its posterior mean, and varies far less than
 j's indicator does, above all where correlated exposures stand in for each other.
+
+That still holds if stars add only the exposures of one group at a time, which is both cheaper and less
+noisy when the model is large.
 """
 
 from __future__ import annotations
@@ -15,202 +18,230 @@ import numpy as np
 from mrbma.kernels.cholesky import NONE, Model, build, build_changed, member_moments
 from mrbma.kernels.elementary import exp, log
 from mrbma.kernels.jit import inlined, kernel, routine
-from mrbma.kernels.score import Problem, cancels, gram_entry, log_posterior
+from mrbma.kernels.lanes import (
+    LANES,
+    Lanes,
+    aligned_zeros,
+    largest,
+    load,
+    repeat,
+    store,
+    total,
+    where_less,
+    whole_lanes,
+)
+from mrbma.kernels.reference import by_reference
+from mrbma.kernels.score import Problem, cancels, gram_entry, log_bayes_factor
 
 # Rows of a tally. The first three each estimate the PIP; the last two are weighted like the star's.
 INDICATOR, CONDITIONAL, STAR, EFFECT, EFFECT_SQUARED = range(5)
 TALLY_ROWS = 5
+# Rows of a panel's scratch. The last three describe the latest star.
+_DIAGONAL, _PENALTY, _LOG_ODDS, _PIVOT, _CROSS, _SCORE, _EFFECT, _SPREAD = range(8)
+
+
+class Layout(NamedTuple):
+    """The exposures that stars may add, group by group, with each group padded to whole lanes."""
+
+    exposures: np.ndarray  # padding repeats an exposure of the group
+    position: np.ndarray  # of every exposure in `exposures`, or NONE
+    bounds: np.ndarray  # where each group starts, and where the last ends
+    group_of: np.ndarray  # by position
 
 
 class Panel(NamedTuple):
-    """The exposures that a star may add, and scratch with a column for each."""
-
-    exposures: np.ndarray
-    position: np.ndarray  # of every exposure in `exposures`, or NONE
-    projections: np.ndarray
-    diagonal: np.ndarray
-    penalty: np.ndarray
-    log_odds: np.ndarray  # -inf for the model's members
-    pivot: np.ndarray
-    cross: np.ndarray
-    overlap: np.ndarray
-    score: np.ndarray  # this and the next two describe the latest star
-    effect: np.ndarray
-    spread: np.ndarray  # the effect's squared scale, times the degrees of freedom
+    layout: Layout
+    projections: np.ndarray  # a row for each member
+    scratch: np.ndarray
 
 
-def new_panel(problem: Problem, exposures: np.ndarray, capacity: int) -> Panel:
-    position = np.full(len(problem.cross), NONE)
-    position[exposures] = np.arange(len(exposures))
-    return Panel(exposures, position, np.zeros((capacity, len(exposures))), *np.zeros((9, len(exposures))))
+def new_layout(count: int, groups: list[np.ndarray]) -> Layout:
+    """For disjoint `groups` out of `count` exposures."""
+    widths = [whole_lanes(len(group)) for group in groups]
+    bounds = np.cumsum([0, *widths])
+    exposures, position = np.repeat([group[0] for group in groups], widths), np.full(count, NONE)
+    for group, start in zip(groups, bounds, strict=False):
+        exposures[start : start + len(group)], position[group] = group, start + np.arange(len(group))
+    return Layout(exposures, position, bounds, np.repeat(np.arange(len(groups)), widths))
 
 
-@routine
-def _combine(out: np.ndarray, rows: np.ndarray, weights: np.ndarray, start: int, stop: int) -> None:
-    """Add weighted rows to `out`, four at a time to spare loads and stores."""
-    row = start
-    while row + 4 <= stop:
-        a, b, c, d = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
-        wa, wb, wc, wd = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
-        for j in range(len(out)):
-            out[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
-        row += 4
-    for last in range(row, stop):
-        a, wa = rows[last], weights[last]
-        for j in range(len(out)):
-            out[j] += wa * a[j]
+def new_panel(layout: Layout, capacity: int) -> Panel:
+    width = len(layout.exposures)
+    return Panel(layout, aligned_zeros(capacity, width), aligned_zeros(_SPREAD + 1, width))
 
 
 @routine
 def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
-    """`cholesky.project`, for the whole panel."""
-    for j in range(len(panel.exposures)):
-        exposure = np.uintp(panel.exposures[j])
-        panel.pivot[j] = panel.diagonal[j] = problem.diagonal[exposure]
-        panel.cross[j] = problem.cross[exposure]
-        panel.penalty[j] = problem.mean[exposure] ** 2
-        panel.log_odds[j] = problem.log_odds[exposure]
-    for row in range(model.totals.count):
-        member, out = model.members[row], panel.projections[row]
-        if panel.position[member] != NONE:
-            panel.log_odds[panel.position[member]] = -np.inf
+    """`cholesky.project`, for the whole panel. Members and padding get log odds of -inf."""
+    exposures, position = panel.layout.exposures, panel.layout.position
+    scratch, projections, size = panel.scratch, panel.projections, model.totals.count
+    for j in range(len(exposures)):
+        exposure = np.uintp(exposures[j])
+        scratch[_DIAGONAL, j], scratch[_CROSS, j] = problem.diagonal[exposure], problem.cross[exposure]
+        scratch[_PENALTY, j] = problem.mean[exposure] ** 2
+        scratch[_LOG_ODDS, j] = problem.log_odds[exposure] if position[exposure] == j else -np.inf
+    for row in range(size):
+        member = model.members[row]
+        if position[member] != NONE:
+            scratch[_LOG_ODDS, position[member]] = -np.inf
         if problem.row_of[member] >= 0:
             cached = problem.gram_rows[problem.row_of[member]]
-            for j in range(len(out)):
-                out[j] = cached[np.uintp(panel.exposures[j])]
+            for j in range(len(exposures)):
+                projections[row, j] = cached[np.uintp(exposures[j])]
         else:
-            for j in range(len(out)):
-                out[j] = gram_entry(problem, member, panel.exposures[j])
-    for row in range(model.totals.count - 1, -1, -1):
-        out, scale, rotated = panel.projections[row], model.inverse[row, row], model.rotated[row]
-        for j in range(len(out)):
-            out[j] *= scale
-        _combine(out, panel.projections, model.inverse[row], np.int64(0), row)
-        for j in range(len(out)):
-            panel.pivot[j] -= out[j] * out[j]
-            panel.cross[j] -= out[j] * rotated
+            for j in range(len(exposures)):
+                projections[row, j] = gram_entry(problem, exposures[j], member)
+    for j in range(0, len(exposures), LANES):
+        pivot, cross = load(scratch[_DIAGONAL], j), load(scratch[_CROSS], j)
+        # Upwards, so that the result can replace its input, and in pairs that share their loads.
+        lower = size - 1
+        while lower >= 0:
+            upper = max(lower - 1, 0)
+            upper_sum = lower_sum = repeat(0.0)
+            for column in range(lower + 1):
+                entries = load(projections[column], j)
+                upper_sum += model.inverse[upper, column] * entries
+                lower_sum += model.inverse[lower, column] * entries
+            store(projections[upper], j, upper_sum)
+            store(projections[lower], j, lower_sum)
+            lower -= 2
+        for row in range(size):
+            projection = load(projections[row], j)
+            pivot -= projection * projection
+            cross -= projection * model.rotated[row]
+        store(scratch[_PIVOT], j, pivot)
+        store(scratch[_CROSS], j, cross)
 
 
 @routine
-def _score_star(problem: Problem, model: Model, spare: Model, panel: Panel, slot: int) -> float:
-    """Fill the panel's scores for the star without `slot`, and return the score of its base."""
-    totals, width = model.totals, len(panel.exposures)
+def _score_star(
+    problem: Problem, model: Model, spare: Model, panel: Panel, slot: int, start: int, stop: int
+) -> float:
+    """Score the star without `slot` over a range of the panel, and return the score of its base."""
+    totals, scratch, exponent = model.totals, panel.scratch, problem.exponent
     size, log_odds, log_det, rss = totals.count, totals.log_odds, totals.log_det, totals.rss
-    effect, variance, precision, own = 0.0, 0.0, 0.0, np.int64(NONE)
-    for j in range(width):
-        panel.overlap[j] = 0.0
+    effect, variance, precision, first_row = 0.0, 0.0, 0.0, size
     if slot != NONE:
         leaver = model.members[slot]
         effect, variance, _ = member_moments(model, slot)
-        precision, own = 1 / variance, panel.position[leaver]
+        precision, first_row = 1 / variance, slot
         size, log_odds, log_det = size - 1, log_odds - problem.log_odds[leaver], log_det + log(variance)
         rss += effect * effect * precision - problem.mean[leaver] ** 2
-        for row in range(slot, totals.count):
-            model.gathered[row] = model.inverse[row, slot]
-        _combine(panel.overlap, panel.projections, model.gathered, slot, totals.count)
-    base = log_posterior(problem, size, log_odds, log_det, rss)
+    base = problem.log_size[size] + log_odds + log_bayes_factor(exponent, log_det, rss)
 
-    size, squares, doubtful = max(size + 1, 0), totals.squares, 0
-    for j in range(width):
-        shift = panel.overlap[j] * precision
-        pivot, cross = panel.pivot[j] + shift * panel.overlap[j], panel.cross[j] + shift * effect
-        reciprocal = 1 / pivot
-        panel.effect[j] = cross * reciprocal
-        new_rss = rss + panel.penalty[j] - cross * cross * reciprocal
-        imprecise = cancels(problem, panel.diagonal[j], pivot, squares + panel.penalty[j], new_rss)
-        score = log_posterior(problem, size, log_odds + panel.log_odds[j], log_det + log(pivot), new_rss)
-        panel.score[j] = np.nan if imprecise else score
-        panel.spread[j] = new_rss * reciprocal
-        doubtful += imprecise
-    if doubtful or totals.fragile:
-        base = _rescore_stably(problem, model, spare, panel, slot, base)
-    if own != NONE:
-        panel.score[own], panel.effect[own] = totals.log_posterior, effect
-        panel.spread[own] = totals.rss * variance
+    log_prior, doubts = problem.log_size[size + 1] + log_odds, repeat(0.0)
+    for j in range(start, stop, LANES):
+        overlap = repeat(0.0)
+        for row in range(max(first_row, 0), totals.count):
+            overlap += model.inverse[row, np.uintp(slot)] * load(panel.projections[row], j)
+        pivot = load(scratch[_PIVOT], j) + overlap * overlap * precision
+        cross = load(scratch[_CROSS], j) + overlap * (effect * precision)
+        penalty, own_odds = load(scratch[_PENALTY], j), load(scratch[_LOG_ODDS], j)
+        reciprocal = 1.0 / pivot
+        new_rss = rss + penalty - cross * cross * reciprocal
+        doubt = cancels(exponent, load(scratch[_DIAGONAL], j), pivot, totals.squares + penalty, new_rss)
+        score = log_prior + own_odds + log_bayes_factor(exponent, log_det + log(pivot), new_rss)
+        store(scratch[_SCORE], j, where_less(0.0, doubt, np.nan, score))
+        store(scratch[_EFFECT], j, cross * reciprocal)
+        store(scratch[_SPREAD], j, new_rss * reciprocal)
+        doubts += doubt
+
+    if totals.fragile or total(doubts):
+        for j in range(start, stop):
+            if scratch[_LOG_ODDS, j] == -np.inf:
+                scratch[_SCORE, j], scratch[_EFFECT, j], scratch[_SPREAD, j] = -np.inf, 0.0, 0.0
+            elif totals.fragile or np.isnan(scratch[_SCORE, j]):
+                build_changed(problem, model, spare, slot, panel.layout.exposures[j])
+                _note_member(spare, spare.totals.count - 1, scratch, j)
+        build_changed(problem, model, spare, slot, np.int64(NONE))
+        base = spare.totals.log_posterior
+    if slot != NONE:
+        own = panel.layout.position[model.members[slot]]
+        scratch[_SCORE, own], scratch[_EFFECT, own] = totals.log_posterior, effect
+        scratch[_SPREAD, own] = totals.rss * variance
     return base
 
 
 @inlined
-def _rescore_stably(problem: Problem, model: Model, spare: Model, panel: Panel, slot: int, base: float) -> float:
-    for j in range(len(panel.exposures)):
-        if panel.log_odds[j] == -np.inf:
-            panel.score[j], panel.effect[j], panel.spread[j] = -np.inf, 0.0, 0.0
-        elif model.totals.fragile or np.isnan(panel.score[j]):
-            build_changed(problem, model, spare, slot, panel.exposures[j])
-            effect, variance, _ = member_moments(spare, spare.totals.count - 1)
-            panel.score[j], panel.effect[j] = spare.totals.log_posterior, effect
-            panel.spread[j] = spare.totals.rss * variance
-    if not model.totals.fragile:
-        return base
-    build_changed(problem, model, spare, slot, np.int64(NONE))
-    return spare.totals.log_posterior
+def _note_member(model: Model, slot: int, scratch: np.ndarray, j: int) -> None:
+    effect, variance, _ = member_moments(model, slot)
+    scratch[_SCORE, j], scratch[_EFFECT, j] = model.totals.log_posterior, effect
+    scratch[_SPREAD, j] = model.totals.rss * variance
 
 
 @routine
 def tally_stars(
-    problem: Problem, model: Model, spare: Model, panel: Panel, tally: np.ndarray, flows: np.ndarray
+    problem: Problem,
+    model: Model,
+    spare: Model,
+    panel: Panel,
+    tally: np.ndarray,
+    flows: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    """Add one model's estimates to `tally` and, unless `flows` is empty, who would replace whom."""
-    _project_panel(problem, model, panel)
-    current, width = model.totals.log_posterior, len(panel.exposures)
-    per_degree = 0.5 / problem.exponent
-    for star in range(problem.forced, model.totals.count + 1):
-        slot = star if star < model.totals.count else np.int64(NONE)
-        own = panel.position[model.members[slot]] if slot != NONE else np.int64(NONE)
-        if slot != NONE and own == NONE:
-            continue  # The panel cannot rebuild this model from that base.
-        base = _score_star(problem, model, spare, panel, slot)
-        if slot == NONE:
-            for j in range(width):
-                odds = exp(min(panel.score[j] - current, 600.0))
-                tally[CONDITIONAL, j] += odds / (1 + odds)
-        else:
-            tally[INDICATOR, own] += 1
-            tally[CONDITIONAL, own] += 1 / (1 + exp(min(base - current, 600.0)))
+    """Add one model's estimates to `tally`.
 
-        # The model itself is in the star, so its score is the right origin unless a neighbour dwarfs it.
-        origin, towering = current, 0
-        for j in range(width):
-            towering += panel.score[j] > current + 300
-        if towering or base > current + 300:
-            origin = base
-            for j in range(width):
-                origin = max(origin, panel.score[j])
-        weights, total = panel.score, exp(base - origin)
-        for j in range(width):
-            weights[j] = exp(panel.score[j] - origin)
-            total += weights[j]
-        share = 1 / total
-        for j in range(width):
-            weight, effect = weights[j] * share, panel.effect[j]
-            tally[STAR, j] += weight
-            tally[EFFECT, j] += weight * effect
-            tally[EFFECT_SQUARED, j] += weight * (effect * effect + panel.spread[j] * per_degree)
-        if slot != NONE and len(flows):
-            for j in range(width):
-                flows[own, j] += weights[j] * share
+    Unless they are empty, `flows` gains who would replace whom, and `scores` receives a row for the star
+    without each free member and then the model's own, with the base in the last column.
+    """
+    _project_panel(problem, model, panel)
+    layout, size, weights = panel.layout, model.totals.count, panel.scratch[_SCORE]
+    per_degree = 0.5 / problem.exponent
+    for star in range(problem.forced, size + len(layout.bounds) - 1):
+        slot, own, group = np.int64(NONE), np.int64(NONE), star - size
+        if star < size:
+            slot, own = star, layout.position[model.members[star]]
+            if own == NONE:
+                continue  # The panel cannot rebuild this model from that base.
+            group = layout.group_of[own]
+        start, stop = layout.bounds[group], layout.bounds[group + 1]
+        base = _score_star(problem, model, spare, panel, slot, start, stop)
+        if len(scores):
+            for j in range(start, stop, LANES):
+                store(scores[star - problem.forced], j, load(weights, j))
+            scores[star - problem.forced, -1] = base
+            continue
+
+        highest = repeat(base)
+        for j in range(start, stop, LANES):
+            highest = where_less(highest, load(weights, j), load(weights, j), highest)
+        origin, sums = largest(highest), repeat(0.0)
+        for j in range(start, stop, LANES):
+            weight = exp(load(weights, j) - origin)
+            store(weights, j, weight)
+            sums += weight
+        base_weight = exp(base - origin) + 1e-300
+        share = 1 / (base_weight + total(sums))
+        for j in range(start, stop, LANES):
+            weight, effect = load(weights, j), load(panel.scratch[_EFFECT], j)
+            chance, spread = weight * share, load(panel.scratch[_SPREAD], j) * per_degree
+            _add(tally[STAR], j, chance)
+            _add(tally[EFFECT], j, chance * effect)
+            _add(tally[EFFECT_SQUARED], j, chance * (effect * effect + spread))
+            if slot == NONE:
+                _add(tally[CONDITIONAL], j, weight / (weight + base_weight))
+            elif len(flows):
+                _add(flows[own], j, chance)
+        if slot != NONE:
+            tally[INDICATOR, own] += 1
+            tally[CONDITIONAL, own] += weights[own] / (weights[own] + base_weight)
+
+
+@inlined
+def _add(row: np.ndarray, start: int, values: Lanes) -> None:
+    store(row, start, load(row, start) + values)
 
 
 @kernel
-def tally_models(
-    problem: Problem, model: Model, spare: Model, panel: Panel, models: np.ndarray, tally: np.ndarray
+def survey_models(
+    given: tuple[Problem, Model, Model, Panel],
+    models: np.ndarray,
+    tally: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    """Add the estimates of each row of `models` to `tally`."""
+    """`tally_stars` for each row of `models`."""
+    problem, panel = by_reference(given[0]), by_reference(given[3])
+    model, spare = by_reference(given[1]), by_reference(given[2])
     for row in range(len(models)):
         build(problem, model, models[row])
-        tally_stars(problem, model, spare, panel, tally, tally[:0])
-
-
-@kernel
-def score_neighbours(
-    problem: Problem, model: Model, spare: Model, panel: Panel, members: np.ndarray, scores: np.ndarray
-) -> None:
-    """A row of `scores` for the star without each free member, then the model's own. Bases come last."""
-    build(problem, model, members)
-    _project_panel(problem, model, panel)
-    for star in range(problem.forced, model.totals.count + 1):
-        row = scores[star - problem.forced]
-        slot = star if star < model.totals.count else np.int64(NONE)
-        row[len(panel.exposures)] = _score_star(problem, model, spare, panel, slot)
-        for j in range(len(panel.exposures)):
-            row[j] = panel.score[j]
+        tally_stars(problem, model, spare, panel, tally, tally[:0], scores)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mrbma.kernels.elementary import log
 from mrbma.kernels.jit import inlined, routine
+from mrbma.kernels.lanes import Number, where_less
 
 # A difference this much smaller than its terms keeps about seven of float64's sixteen digits.
 _MOST_CANCELLATION = 1e9
@@ -33,21 +34,16 @@ class Problem(NamedTuple):
 
 
 @inlined
-def log_bayes_factor(problem: Problem, log_det: float, rss: float) -> float:
+def log_bayes_factor(exponent: float, log_det: Number, rss: Number) -> Number:
     """Against the empty model, whose residual sum of squares is 1."""
-    return -0.5 * log_det - problem.exponent * log(rss)
+    return -0.5 * log_det - exponent * log(rss)
 
 
 @inlined
-def log_posterior(problem: Problem, size: int, log_odds: float, log_det: float, rss: float) -> float:
-    """Up to a constant."""
-    return problem.log_size[size] + log_odds + log_bayes_factor(problem, log_det, rss)
-
-
-@inlined
-def cancels(problem: Problem, diagonal: float, pivot: float, squares: float, rss: float) -> bool:
-    """Whether a pivot or a residual worked out from X'X has lost too many digits to be used."""
-    return (pivot * _MOST_CANCELLATION < diagonal) | (rss * _MOST_CANCELLATION < problem.exponent * squares)
+def cancels(exponent: float, diagonal: Number, pivot: Number, squares: Number, rss: Number) -> Number:
+    """1 where a pivot or a residual worked out from X'X has lost too many digits to be used, else 0."""
+    residual_cancels = where_less(rss * _MOST_CANCELLATION, exponent * squares, 1.0, 0.0)
+    return where_less(pivot * _MOST_CANCELLATION, diagonal, 1.0, residual_cancels)
 
 
 @inlined
@@ -62,7 +58,7 @@ def gram_entry(problem: Problem, first: int, second: int) -> float:
 
 @routine
 def dot(first: np.ndarray, second: np.ndarray, length: int) -> float:
-    total = 0.0
+    result = 0.0
     for i in range(length):
-        total += first[i] * second[i]
-    return total
+        result += first[i] * second[i]
+    return result

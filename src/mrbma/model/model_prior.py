@@ -43,6 +43,10 @@ class ModelPrior:
         self.log_size = log_size
 
     @property
+    def allows_one_model(self) -> bool:
+        return self.max_size == len(self.forced) or self.min_size == len(self.log_odds)
+
+    @property
     def inclusion(self) -> np.ndarray:
         """Each exposure's prior probability, under the size limits."""
         return expit(self.inclusion_log_odds)
@@ -57,7 +61,8 @@ class ModelPrior:
             chosen = np.arange(free + 1)
             with np.errstate(divide="ignore"):
                 inside, outside = (
-                    np.logaddexp.reduce(self._log_free_sizes + np.log(ways)) for ways in (chosen, free - chosen)
+                    np.logaddexp.reduce(self._log_free_sizes + np.log(ways))
+                    for ways in (chosen, free - chosen)
                 )
             result[self.free] = inside - outside
         elif self.min_size == len(self.forced) and self.max_size - len(self.forced) >= self._unlimited_reach:

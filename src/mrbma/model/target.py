@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from mrbma.inputs.data import SummaryData
 from mrbma.inputs.prior import Prior, per_exposure
 from mrbma.kernels.cholesky import NONE, new_model
 from mrbma.kernels.describe import Descriptions, describe_models
+from mrbma.kernels.neighbours import Layout, new_layout
 from mrbma.kernels.score import Problem
 from mrbma.model.gram import GramCache
 from mrbma.model.model_prior import ModelPrior
@@ -29,14 +31,18 @@ def padded(models: Iterable[Sequence[int] | np.ndarray]) -> np.ndarray:
     return table
 
 
+def check_inputs(data: object, prior: object) -> None:
+    if not isinstance(data, SummaryData):
+        raise DataError(f"data must be a SummaryData, as mrbma.read returns, not a {type(data).__name__}.")
+    if not isinstance(prior, Prior):
+        raise DataError(f"prior must be a Prior, not a {type(prior).__name__}.")
+
+
 class Target:
     """The arrays behind a `Problem`. `mapper` spreads the work on them over cores."""
 
     def __init__(self, data: SummaryData, prior: Prior, mapper: Mapper = map) -> None:
-        if not isinstance(data, SummaryData):
-            raise DataError(f"data must be a SummaryData, as mrbma.read returns, not a {type(data).__name__}.")
-        if not isinstance(prior, Prior):
-            raise DataError(f"prior must be a Prior, not a {type(prior).__name__}.")
+        check_inputs(data, prior)
         exposures = data.exposures
         self.map = mapper
         self.model_prior = ModelPrior(prior, exposures)
@@ -76,20 +82,27 @@ class Target:
         """Valid until the next change to `gram`."""
         return self._problem._replace(gram_rows=self.gram.rows, row_of=self.gram.row_of)
 
+    @cached_property
+    def layout(self) -> Layout:
+        """All exposures as one group, in order."""
+        return new_layout(len(self.columns), [np.arange(len(self.columns))])
+
     def describe(self, models: np.ndarray, rng: np.random.Generator | None = None) -> Descriptions:
         """Score padded `models`, with effects in the data's units. With `rng`, also draw the effects."""
         noise = np.zeros(models.shape)
         if rng is not None:
             filled = models != NONE
             noise[filled] = rng.standard_normal(np.count_nonzero(filled))
-            noise *= np.sqrt(self.degrees_of_freedom / rng.chisquare(self.degrees_of_freedom, (len(noise), 1)))
+            noise *= np.sqrt(
+                self.degrees_of_freedom / rng.chisquare(self.degrees_of_freedom, (len(noise), 1))
+            )
         out = Descriptions(*np.zeros((2, len(models))), *np.zeros((2, *models.shape)), noise)
         problem = self.problem
 
         def describe_some(start: int) -> None:
             rows = slice(start, start + per_task)
             model = new_model(problem, models.shape[1])
-            describe_models(problem, model, models[rows], Descriptions(*(field[rows] for field in out)))
+            describe_models((problem, model), models[rows], Descriptions(*(field[rows] for field in out)))
 
         per_task = max(1, min(2048, 50_000_000 // models.shape[1] ** 3))
         list(self.map(describe_some, range(0, len(models), per_task)))

@@ -1,0 +1,58 @@
+"""`evaluate`: one model, in closed form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mrbma.diagnostics.intervals import central_t_quantile
+from mrbma.inputs.data import SummaryData
+from mrbma.inputs.labels import Names, locate
+from mrbma.inputs.prior import Prior
+from mrbma.model.target import Target, check_inputs, padded
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """One model's Bayes factor against the empty model, and the t posterior of its effects."""
+
+    log10_bf: float
+    effects: pd.Series
+    scales: pd.Series
+    degrees_of_freedom: float
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """By exposure: ``effect``, and its credible interval from ``lower`` to ``upper``."""
+        reach = self.scales * central_t_quantile(self.degrees_of_freedom, level)
+        return pd.DataFrame(
+            {"effect": self.effects, "lower": self.effects - reach, "upper": self.effects + reach}
+        )
+
+    def __repr__(self) -> str:
+        return f"log10 Bayes factor {self.log10_bf:.3f}\n{self.summary().round(4)}"
+
+
+def evaluate(data: SummaryData, exposures: Names, prior: Prior = Prior()) -> Evaluation:
+    """Score the model that holds exactly `exposures`.
+
+    Only the prior on effects counts here (`sigma`, `mean`, `kappa` and `lam`), not that on models.
+
+    Examples
+    --------
+    >>> import mrbma
+    >>> data = mrbma.simulate(variants=200, exposures=1, causal=1, seed=1).data
+    >>> mrbma.evaluate(data, ["x1"]).log10_bf > 5
+    True
+    """
+    check_inputs(data, prior)
+    members = locate(exposures, data.exposures, "evaluate")
+    target = Target(data, prior)
+    described, names = target.describe(padded([members])), data.exposures[members]
+    return Evaluation(
+        float(described.log_bf[0] / np.log(10)),
+        pd.Series(described.centre[0, : len(names)], names, name="effect"),
+        pd.Series(described.scale[0, : len(names)], names, name="scale"),
+        target.degrees_of_freedom,
+    )

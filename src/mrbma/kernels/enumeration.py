@@ -1,0 +1,280 @@
+"""Depth-first enumeration, which extends a Cholesky factor by one row on the way down.
+
+Exposures are taken in a fixed order, and a model's children each add one that comes before its last.
+The children of a model are scored together. Sums over a whole subtree are settled once, on the way up.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mrbma.kernels.cholesky import NONE, Model, build, member_moments
+from mrbma.kernels.elementary import exp, log
+from mrbma.kernels.jit import inlined, kernel, routine
+from mrbma.kernels.lanes import (
+    LANES,
+    aligned_zeros,
+    largest,
+    load,
+    repeat,
+    store,
+    total,
+    where_less,
+    whole_lanes,
+)
+from mrbma.kernels.reference import by_reference
+from mrbma.kernels.score import Problem, cancels, gram_entry, log_bayes_factor
+
+# Rows of `Tree.terms`, and of each level of `Tree.levels`.
+_PLACE, _DIAGONAL, _PENALTY, _LOG_ODDS = range(4)
+_PIVOT, _CROSS, _ROW, _SCORE, _MASS, _EFFECTS = range(6)
+_NODE = np.dtype(
+    [
+        ("last", np.int64),  # the place of the latest member
+        ("child", np.int64),  # the next to descend into...
+        ("stop", np.int64),  # ...and where they end
+        *((name, float) for name in ("log_odds", "log_det", "squares", "rss", "reciprocal", "weight")),
+    ]
+)
+_RUNNING = np.dtype([(name, float) for name in ("origin", "mass", "next_draw", "highest", "doubts")])
+
+
+class Tree(NamedTuple):
+    order: np.ndarray  # the exposure at each place; forced ones come last
+    terms: np.ndarray  # row, place
+    levels: np.ndarray  # depth, row, place
+    nodes: np.ndarray  # by depth
+    members: np.ndarray  # by depth
+    min_size: int
+    stable: bool  # whether to factorise every model afresh
+
+
+class Sums(NamedTuple):
+    """Weights are posterior densities over exp(origin)."""
+
+    running: Any
+    inside: np.ndarray  # by place, the weight of the models with the exposure...
+    outside: np.ndarray  # ...and without it, since a difference would lose a small one
+    effects: np.ndarray  # by exposure
+    sizes: np.ndarray
+    best_scores: np.ndarray  # a min-heap
+    best_models: np.ndarray
+    draws: np.ndarray  # each row is a reservoir that holds one model, drawn by weight
+
+
+def new_tree(problem: Problem, order: np.ndarray, min_size: int, max_size: int, stable: bool) -> Tree:
+    width = whole_lanes(len(order))
+    terms = aligned_zeros(_LOG_ODDS + 1, width)
+    levels = aligned_zeros((max_size + 1) * (_EFFECTS + 1), width).reshape(max_size + 1, -1, width)
+    terms[_PLACE], levels[:, _PIVOT] = np.arange(width), 1
+    terms[_DIAGONAL, : len(order)] = levels[0, _PIVOT, : len(order)] = problem.diagonal[order]
+    terms[_PENALTY, : len(order)], terms[_LOG_ODDS, : len(order)] = (
+        problem.mean[order] ** 2,
+        problem.log_odds[order],
+    )
+    levels[0, _CROSS, : len(order)] = problem.cross[order]
+    nodes = np.zeros(max_size + 1, _NODE)
+    nodes["last"][0], nodes["squares"][0], nodes["rss"][0] = len(order), 1, 1
+    return Tree(order, terms, levels, nodes, np.zeros(max_size + 1, np.int64), min_size, stable)
+
+
+def new_sums(count: int, max_size: int, best: int, draws: int, origin: float, floor: float) -> Sums:
+    """Only models that score above `floor` are listed among the best."""
+    running = np.zeros(1, _RUNNING)[0]
+    # Starting the reservoirs at a negligible weight spares them the climb up from nothing.
+    running["origin"], running["next_draw"], running["highest"] = origin, 1e-11, -np.inf
+    models = np.full((best + draws, max_size), NONE, np.int32)
+    return Sums(
+        running,
+        *np.zeros((3, count)),
+        np.zeros(max_size + 1),
+        np.full(best, floor),
+        models[:best],
+        models[best:],
+    )
+
+
+@inlined
+def _write_model(tree: Tree, size: int, out: np.ndarray) -> None:
+    for slot in range(len(out)):
+        out[slot] = tree.members[slot] if slot < size else NONE
+
+
+@routine
+def _consider(
+    tree: Tree, sums: Sums, size: int, score: float, weight: float, rng: np.random.Generator
+) -> None:
+    """Offer the model in `tree.members` to the reservoirs and to the list of the best."""
+    running, scores, models = sums.running, sums.best_scores, sums.best_models
+    running.mass += weight
+    # Each reservoir is replaced at unit rate in the logarithm of the weight seen so far.
+    while running.next_draw <= running.mass:
+        _write_model(tree, size, sums.draws[int(rng.random() * len(sums.draws))])
+        running.next_draw *= exp(-log(1 - rng.random()) / len(sums.draws))
+    if score > scores[0]:
+        running.highest = max(running.highest, score)
+        hole = 0
+        while 2 * hole + 1 < len(scores):
+            child = 2 * hole + 1
+            child += child + 1 < len(scores) and scores[child + 1] < scores[child]
+            if scores[child] >= score:
+                break
+            scores[hole] = scores[child]
+            for slot in range(models.shape[1]):
+                models[hole, slot] = models[child, slot]
+            hole = child
+        scores[hole] = score
+        _write_model(tree, size, models[hole])
+
+
+@routine
+def _rescore(problem: Problem, model: Model, tree: Tree, sums: Sums, size: int) -> float:
+    """Score the model in `tree.members` from a fresh factor, and add its effects at once."""
+    build(problem, model, tree.members[:size])
+    weight = exp(model.totals.log_posterior - sums.running.origin)
+    for slot in range(size):
+        sums.effects[model.members[slot]] += weight * member_moments(model, slot)[0]
+    return model.totals.log_posterior
+
+
+@inlined
+def _score_children(
+    problem: Problem,
+    model: Model,
+    tree: Tree,
+    sums: Sums,
+    depth: int,
+    start: int,
+    stop: int,
+    rng: np.random.Generator,
+) -> None:
+    """Score the children at places from `start` to `stop`. The others get no weight."""
+    node, level, terms, running = tree.nodes[depth], tree.levels[depth], tree.terms, sums.running
+    log_prior = problem.log_size[depth + 1] + node.log_odds
+    masses, highest, doubts = repeat(0.0), repeat(-np.inf), repeat(0.0)
+    for j in range(0, node.last, LANES):
+        place = load(terms[_PLACE], j)
+        wanted = where_less(place, float(start), 0.0, where_less(place, float(stop), 1.0, 0.0))
+        pivot = where_less(0.0, wanted, load(level[_PIVOT], j), 1.0)
+        cross, penalty = wanted * load(level[_CROSS], j), load(terms[_PENALTY], j)
+        effect = cross / pivot
+        rss, log_det = node.rss + penalty - cross * effect, node.log_det + log(pivot)
+        score = log_prior + load(terms[_LOG_ODDS], j) + log_bayes_factor(problem.exponent, log_det, rss)
+        score = where_less(0.0, wanted, score, -np.inf)
+        weight = exp(score - running.origin)
+        store(level[_SCORE], j, score)
+        store(level[_MASS], j, weight)
+        store(level[_EFFECTS], j, weight * effect)
+        masses += weight
+        highest = where_less(highest, score, score, highest)
+        doubts += wanted * cancels(
+            problem.exponent, load(terms[_DIAGONAL], j), pivot, node.squares + penalty, rss
+        )
+    running.doubts += total(doubts)
+    mass = total(masses)
+    if tree.stable or running.mass + mass >= running.next_draw or largest(highest) > sums.best_scores[0]:
+        mass = 0.0
+        for j in range(start, stop):
+            tree.members[depth] = tree.order[j]
+            if tree.stable:
+                level[_SCORE, j] = _rescore(problem, model, tree, sums, depth + 1)
+                level[_MASS, j] = exp(level[_SCORE, j] - running.origin)
+            _consider(tree, sums, depth + 1, level[_SCORE, j], level[_MASS, j], rng)
+            mass += level[_MASS, j]
+    else:
+        running.mass += mass
+    sums.sizes[depth + 1] += mass
+
+
+@inlined
+def _descend(problem: Problem, tree: Tree, depth: int, place: int) -> None:
+    """Set up the node below `depth` that adds the exposure at `place`."""
+    parent, node = tree.nodes[depth], tree.nodes[depth + 1]
+    above, level = tree.levels[depth], tree.levels[depth + 1]
+    tree.members[depth] = newcomer = tree.order[place]
+    pivot, cross, penalty = above[_PIVOT, place], above[_CROSS, place], tree.terms[_PENALTY, place]
+    node.last, node.reciprocal, node.weight = place, 1 / pivot, above[_MASS, place]
+    node.log_odds = parent.log_odds + tree.terms[_LOG_ODDS, place]
+    node.log_det = parent.log_det + log(pivot)
+    node.squares, node.rss = parent.squares + penalty, parent.rss + penalty - cross * cross * node.reciprocal
+    for j in range(place):
+        level[_ROW, j] = gram_entry(problem, newcomer, tree.order[j])
+    for j in range(0, place, LANES):
+        row = load(level[_ROW], j)
+        for earlier in range(depth):
+            before = tree.levels[earlier + 1, _ROW]
+            row -= before[place] * tree.nodes[earlier + 1].reciprocal * load(before, j)
+        row = where_less(load(tree.terms[_PLACE], j), float(place), row, 0.0)
+        store(level[_ROW], j, row)
+        store(level[_PIVOT], j, load(above[_PIVOT], j) - row * row * node.reciprocal)
+        store(level[_CROSS], j, load(above[_CROSS], j) - row * (cross * node.reciprocal))
+
+
+@inlined
+def _settle(tree: Tree, sums: Sums, depth: int) -> None:
+    """Close a node: count its children's subtrees, and hand its own totals to its parent."""
+    node, level = tree.nodes[depth], tree.levels[depth]
+    mass = node.weight
+    for j in range(node.last):
+        sums.outside[j] += mass
+        sums.inside[j] += level[_MASS, j]
+        mass += level[_MASS, j]
+    if depth == 0:
+        return
+    # Back-substitution is linear, so it holds for the weighted sums of effects over the subtree.
+    above, explained = tree.levels[depth - 1], repeat(0.0)
+    for j in range(0, node.last, LANES):
+        effects = load(level[_EFFECTS], j)
+        explained += load(level[_ROW], j) * effects
+        store(above[_EFFECTS], j, load(above[_EFFECTS], j) + effects)
+    above[_MASS, node.last] = mass
+    # The subtrees that add to this place come later, so nothing is overwritten.
+    above[_EFFECTS, node.last] = (mass * above[_CROSS, node.last] - total(explained)) * node.reciprocal
+
+
+@kernel
+def enumerate_branch(
+    given: tuple[Problem, Model, Tree, Sums],
+    path: np.ndarray,
+    start: int,
+    stop: int,
+    rng: np.random.Generator,
+) -> None:
+    """Sum over the subtrees of the children of `path` at places from `start` to `stop`.
+
+    The model at the end of `path` is counted too if `start` is 0.
+    """
+    problem, model = by_reference(given[0]), by_reference(given[1])
+    tree, sums = by_reference(given[2]), by_reference(given[3])
+    max_size = len(tree.nodes) - 1
+    for depth in range(len(path)):
+        _descend(problem, tree, depth, path[depth])
+    depth = len(path)
+    if start == 0:
+        score = _rescore(problem, model, tree, sums, depth)
+        sums.running.doubts += model.totals.fragile
+        tree.nodes[depth].weight = sums.sizes[depth] = exp(score - sums.running.origin)
+        _consider(tree, sums, depth, score, sums.sizes[depth], rng)
+
+    opening = depth < max_size
+    while depth >= 0:
+        node = tree.nodes[depth]
+        if opening:
+            _score_children(problem, model, tree, sums, depth, start, stop, rng)
+            # The child at place 0 has no children, and some too few to reach the smallest size.
+            node.child = max(start, 1, tree.min_size - depth - 1)
+            node.stop = stop if depth + 1 < max_size else 0
+        opening = node.child < node.stop
+        if opening:
+            start, stop = 0, node.child
+            _descend(problem, tree, depth, stop)
+            node.child += 1
+            depth += 1
+        else:
+            _settle(tree, sums, depth)
+            depth -= 1
+    if not tree.stable:
+        for j in range(len(tree.order)):
+            sums.effects[tree.order[j]] = tree.levels[0, _EFFECTS, j]

@@ -1,0 +1,86 @@
+"""What sampling and enumeration both deliver: plain arrays, in the order of the data's exposures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+NONE = -1  # pads a list of members
+
+
+class _ReadOnly:
+    def __post_init__(self) -> None:
+        for field in fields(self):  # type: ignore[arg-type]
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                value.flags.writeable = False
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals(_ReadOnly):
+    """By exposure."""
+
+    pip: np.ndarray
+    mcse: np.ndarray
+    log_odds: np.ndarray  # of inclusion; finite even where the PIP rounds to 0 or 1
+    effect: np.ndarray  # the posterior mean, given inclusion
+    effect_scale: np.ndarray  # of the t distribution with the same variance
+
+
+@dataclass(frozen=True, eq=False)
+class Draws(_ReadOnly):
+    """By chain and draw and, but for `log_posterior`, by slot. Only members take up room."""
+
+    members: np.ndarray
+    log_posterior: np.ndarray
+    effect: np.ndarray
+    centre: np.ndarray  # given the model, each effect has a t distribution with this centre...
+    scale: np.ndarray  # ...and this scale
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.count_nonzero(self.members != NONE, axis=-1)
+
+    def holding(self, exposures: np.ndarray | list[int]) -> np.ndarray:
+        """By chain and draw, whether any of `exposures` is in the model."""
+        return np.isin(self.members, exposures).any(axis=-1)
+
+    def dense(self, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
+        """Values by slot spread out to a column for each of `exposures`, with 0 for those left out."""
+        column = np.full(max(self.members.max(), exposures.max(initial=0)) + 2, NONE)
+        column[exposures] = np.arange(len(exposures))
+        chain, draw, slot = np.nonzero(column[self.members] != NONE)
+        table = np.zeros((*self.log_posterior.shape, len(exposures)), values.dtype)
+        table[chain, draw, column[self.members[chain, draw, slot]]] = values[chain, draw, slot]
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class TopModels(_ReadOnly):
+    """By model, best first, and for `members` and `centre` by slot."""
+
+    members: np.ndarray
+    probability: np.ndarray
+    log_bf: np.ndarray
+    centre: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling(_ReadOnly):
+    """How the chains ran."""
+
+    steps: int  # by each chain, after warm-up
+    moves: tuple[str, ...]
+    proposed: np.ndarray  # by move
+    accepted: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior(_ReadOnly):
+    marginals: Marginals
+    draws: Draws
+    top_models: TopModels
+    sizes: np.ndarray  # the probability of each model size, from 0
+    prior_log_odds: np.ndarray  # of each exposure's inclusion, under the size limits
+    prior_sizes: np.ndarray
+    sampling: Sampling | None  # None after enumeration
