@@ -2,6 +2,7 @@ from . import datasets as datasets
 from .analysis.classical import ivw as ivw
 from .analysis.classical import univariable as univariable
 from .analysis.measurement_error import correct_measurement_error as correct_measurement_error
+from .analysis.permutation import permutation_test as permutation_test
 from .analysis.screening import screen as screen
 from .diagnostics.convergence import ConvergenceReport as ConvergenceReport
 from .diagnostics.result import Fit as Fit
@@ -19,6 +20,8 @@ from .inputs.simulation import simulate as simulate
 from .inputs.strength import instrument_strength as instrument_strength
 from .io.correlation import read_correlation as read_correlation
 from .io.gwas import read_gwas as read_gwas
+from .io.netcdf import load as load
+from .io.netcdf import save as save
 from .io.studies import harmonise as harmonise
 from .io.wide import read as read
 from .version import __version__ as __version__

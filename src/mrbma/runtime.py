@@ -58,14 +58,14 @@ class _SerialBlas:
                 self._limit.restore_original_limits()
 
 
-_serial_blas = _SerialBlas()
+serial_blas = _SerialBlas()
 
 
 @contextmanager
 def thread_map(cores: int) -> Iterator[Mapper]:
     """An ordered `map` over threads, which abandons its queue on an error or Ctrl-C."""
     pool = ThreadPoolExecutor(cores)
-    with _serial_blas:
+    with serial_blas:
         try:
             yield map if cores == 1 else pool.map
         finally:

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, expit, ndtr, ndtri
 from mrbma.inputs.collinearity import column_lengths, pseudo_inverse
 from mrbma.inputs.data import SummaryData
 from mrbma.inputs.prior import Prior
-from mrbma.model.target import build_target
+from mrbma.model.target import Target
 
 
 def ivw(data: SummaryData) -> pd.DataFrame:
@@ -72,7 +72,7 @@ def univariable(data: SummaryData, prior: Prior = Prior()) -> pd.DataFrame:
 
 def _evidence(data: SummaryData, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
     """Kept apart so that the target, which is as large as the data, is freed at once."""
-    target = build_target(data, prior)
+    target = Target(data, prior)
     return target.single_log_bayes_factors(), target.model_prior.inclusion_log_odds
 
 

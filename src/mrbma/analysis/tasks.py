@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
@@ -20,7 +20,7 @@ _REMOTE_TASKS_IN_FLIGHT = 512
 
 def submit_all(
     function: Callable[[Task], Result], tasks: Iterable[Task], executor: Executor | None, cores: int | None
-) -> Iterator[Future[Result]]:
+) -> Generator[Future[Result], None, None]:
     """The tasks' futures, in order. What is pending is cancelled if the caller stops early.
 
     An `executor` is the user's, and is never shut down.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mrbma.diagnostics.convergence import ConvergenceReport, Verdict, convergence_report, judge
-from mrbma.errors import whole_number
+from mrbma.errors import DataError, whole_number
 from mrbma.inputs.data import SummaryData
 from mrbma.inputs.prior import Prior
 from mrbma.model.posterior import NONE, Posterior
@@ -190,3 +190,8 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"Fit({self.data!r}, {self.method})"
+
+
+def check_fit(fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise DataError(f"fit must be a Fit, as mrbma.fit returns, not a {type(fit).__name__}.")

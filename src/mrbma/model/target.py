@@ -114,6 +114,3 @@ class Target:
     def single_log_bayes_factors(self) -> np.ndarray:
         """Of each exposure alone, against the empty model."""
         return self.describe(np.arange(len(self.columns))[:, None]).log_bf
-
-
-build_target = Target

@@ -40,7 +40,7 @@ class Chain:
         start: list[int],
         rng: np.random.Generator,
         batches: int,
-        learn: bool,
+        learn: bool = False,
     ) -> None:
         self._problem, self._plan, self._rng = problem, plan, rng
         self.step, width = 0, len(plan.layout.exposures)
@@ -56,12 +56,23 @@ class Chain:
             moves=np.zeros((2, len(MOVES)), np.int64),
         )
         self._make_room(len(start))
-        # The kernel factorises the members before its first step.
+        self.restart(start)
+
+    def restart(self, start: list[int]) -> None:
+        """Go back to step 0, at this model. The kernel factorises it before its first step."""
+        self.record.tallies[: -(-self.step // self.record.steps_per_batch)] = 0
+        self.step = 0
+        if len(start) >= len(self._model.members):
+            self._make_room(len(start))
         self._model.members[: len(start)], self._model.totals["count"] = start, len(start)
 
     @property
     def members(self) -> list[int]:
         return self._model.members[: self._model.totals["count"]].tolist()
+
+    @property
+    def log_posterior(self) -> float:
+        return self._model.totals["log_posterior"]
 
     def _make_room(self, size: int) -> None:
         capacity = size + size // 2 + self._plan.proposals.jumps.shape[2] + 8
@@ -146,12 +157,16 @@ class Chains:
             self._steps_per_call = int(np.clip(affordable, 1, 64 * self._steps_per_call))
             on_progress(self.steps)
 
+    @property
+    def tallies_per_batch(self) -> int:
+        return self.steps_per_batch // self.plan.steps_per_tally
+
     def batch_means(self) -> np.ndarray:
         """Chain, batch, row of the tally, exposure of the focus."""
         batches = self.steps // self.steps_per_batch
         places = self.plan.layout.position[self.plan.focus]
         means = np.stack([chain.record.tallies[:batches].take(places, axis=-1) for chain in self._each])
-        means *= self.plan.steps_per_tally / self.steps_per_batch
+        means /= self.tallies_per_batch
         return means
 
     def draws(self) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,9 @@ _FOLDS = 8
 _BATCHES_PER_CONTROL = 10
 # An exposure serves as a control once this many batches have seen it in, and as many have seen it out.
 _LEAST_SWITCHES = 50
+# A control averages to zero only over moves that the chains do make. The regression is told of this many
+# more, so that it cannot lean on a combination whose balancing moves are too rare to have been seen.
+_UNSEEN_SWITCHES = 10
 _STRETCHES_PER_CHAIN = 16
 
 
@@ -29,12 +32,14 @@ def blend(tallies: np.ndarray) -> np.ndarray:
     return star + np.clip(weight, 0, 1) * difference
 
 
-def estimate_pips(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """PIPs and their errors, from mean tallies by chain and batch."""
+def estimate_pips(tallies: np.ndarray, per_batch: int) -> tuple[np.ndarray, np.ndarray]:
+    """PIPs and their errors, from the means of `per_batch` tallies by chain and batch."""
     series = blend(tallies)
     pip, error = mean_and_error(series)
     if (controls := _controls(tallies)).shape[1]:
-        adjusted = _regress_out(series.reshape(len(controls), -1), controls).reshape(series.shape)
+        adjusted = _regress_out(
+            series.reshape(len(controls), -1), controls, _UNSEEN_SWITCHES / per_batch**2
+        ).reshape(series.shape)
         new_pip, new_error = mean_and_error(adjusted)
         better = (new_error < 0.9 * error) & (np.minimum(new_pip, 1 - new_pip) > 4 * new_error)
         pip, error = np.where(better, new_pip, pip), np.where(better, new_error, error)
@@ -62,12 +67,12 @@ def _controls(tallies: np.ndarray) -> np.ndarray:
     return np.hstack([tallies[:, row, chosen] - indicator[:, chosen] for row in (STAR, CONDITIONAL)])
 
 
-def _regress_out(series: np.ndarray, controls: np.ndarray) -> np.ndarray:
+def _regress_out(series: np.ndarray, controls: np.ndarray, ridge: float) -> np.ndarray:
     """Each stretch is adjusted with slopes fitted to the others, so that overfitting shows as error."""
     centred = series - series.mean(axis=0)
     squares, products = controls.T @ controls, controls.T @ centred
     squares[np.diag_indices_from(squares)] *= 1 + 1e-3
-    squares[np.diag_indices_from(squares)] += 1e-9
+    squares[np.diag_indices_from(squares)] += ridge
     adjusted = np.empty_like(series)
     edges = np.linspace(0, len(series), _FOLDS + 1).astype(int)
     for fold in map(slice, edges[:-1], edges[1:]):

@@ -74,7 +74,7 @@ def _run(
         bar.total = goal = min(goal, budget)
         chains.run_to(goal, lambda steps: bar.update(steps - bar.n))
         tallies = chains.batch_means()
-        pip, error = estimate_pips(tallies)
+        pip, error = estimate_pips(tallies, chains.tallies_per_batch)
         members, log_posterior = chains.draws()
         agreement = assess(members, log_posterior, len(target.columns))
         settled = agreement.holds and error.max() <= tolerance

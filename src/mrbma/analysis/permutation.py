@@ -1,0 +1,163 @@
+"""Empirical p-values for the PIPs."""
+
+from __future__ import annotations
+
+from concurrent.futures import Executor
+from contextlib import closing
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mrbma.analysis.tasks import submit_all
+from mrbma.diagnostics.result import Fit, check_fit
+from mrbma.errors import DataError, whole_number
+from mrbma.model.target import Target
+from mrbma.runtime import progress_bar, resolve_seed, serial_blas
+from mrbma.sampler.brief import BriefSampler
+
+MAX_EXPOSURES = 10_000
+MAX_DRAWS = 100_000_000
+HYPOTHESIS = (
+    "No exposure acts on the outcome. A small p-value does not show that this exposure acts, since one "
+    "that is merely correlated with a causal exposure is often rejected too."
+)
+# In the units of `BriefSampler.cost`: about a fifth of a second.
+_EFFORT_PER_TASK = 1e8
+_CELLS_PER_TASK = 2_000_000
+
+
+class PermutationTable(pd.DataFrame):
+    """A DataFrame that prints its null hypothesis. Tables derived from it are plain DataFrames."""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\nNull hypothesis: {HYPOTHESIS}"
+
+    def _repr_html_(self) -> str:
+        return f"{super()._repr_html_()}<p>Null hypothesis: {HYPOTHESIS}</p>"
+
+
+class _Null(NamedTuple):
+    sampler: BriefSampler
+    outcome: np.ndarray
+    rotation: np.ndarray | None
+    scheme: str
+    observed: np.ndarray
+
+
+def permutation_test(
+    fit: Fit,
+    draws: int = 10_000,
+    *,
+    scheme: Literal["sign_flip", "shuffle"] = "sign_flip",
+    seed: int | None = None,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """How often each exposure's PIP is as high when the outcome is made independent of all exposures.
+
+    The null hypothesis is that *no* exposure acts, not that this one does not.
+
+    Parameters
+    ----------
+    draws
+        The number of null outcomes. The smallest possible p-value is ``1 / (draws + 1)``.
+    scheme
+        ``"sign_flip"`` negates each variant's association with the outcome at random. ``"shuffle"``, the
+        published scheme, permutes them; it rejects too often when the noise differs between variants.
+    seed, cores, progress
+        As for `fit`.
+    executor
+        Any `concurrent.futures.Executor`, in place of local threads. The result is the same.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By falling PIP: ``pip``, ``p_value``, ``p_fdr`` (Benjamini-Hochberg) and ``p_nyholt`` (Bonferroni
+        for the effective number of exposures). ``.attrs`` has ``hypothesis``, ``scheme``, ``draws``,
+        ``seed`` and ``effective_tests``.
+
+    Examples
+    --------
+    >>> import mrbma
+    >>> fit = mrbma.fit(mrbma.simulate(variants=100, exposures=8, causal=1, seed=1).data, seed=1)
+    >>> float(mrbma.permutation_test(fit, draws=999, seed=1)["p_value"].iloc[0])
+    0.001
+    """
+    from scipy.stats import false_discovery_control  # Half a second to import.
+
+    check_fit(fit)
+    if whole_number(draws, "draws", 1) > MAX_DRAWS:
+        raise DataError(f"draws is limited to {MAX_DRAWS:,}, not {draws:,}.")
+    if scheme not in ("sign_flip", "shuffle"):
+        raise DataError(f'scheme must be "sign_flip" or "shuffle", not {scheme!r}.')
+    if len(fit.data.exposures) > MAX_EXPOSURES:
+        raise DataError(
+            f"permutation_test is limited to {MAX_EXPOSURES:,} exposures, not {len(fit.data.exposures):,}. "
+            "Use the fdr column of summary(), or drop exposures without instruments with screen()."
+        )
+    seed = resolve_seed(seed)
+    with serial_blas:
+        target = Target(fit.data, fit.prior)
+        if target.model_prior.allows_one_model:
+            raise DataError("The prior allows only one model, so there is nothing to test.")
+        sampler, outcome = BriefSampler(target), target.problem.outcome
+        null = _Null(
+            sampler, outcome, _symmetric_rotation(fit.data.ld), scheme, sampler.pips(outcome[None])[0]
+        )
+
+    per_task = int(max(1, min(_EFFORT_PER_TASK / sampler.cost, _CELLS_PER_TASK / max(target.columns.shape))))
+    starts = range(0, draws, per_task)
+    tasks = ((null, min(per_task, draws - start), np.random.SeedSequence([seed, start])) for start in starts)
+    as_high = np.zeros(len(null.observed), np.int64)
+    with (
+        progress_bar(draws, "Permuting", progress, " draws") as bar,
+        closing(submit_all(_count_as_high, tasks, executor, cores)) as futures,
+    ):
+        for start, future in zip(starts, futures, strict=True):
+            as_high += future.result()
+            bar.update(min(per_task, draws - start))
+
+    p_value, tests = (1 + as_high) / (1 + draws), _effective_tests(target.gram.rows)
+    columns = {
+        "pip": fit.pip,
+        "p_value": p_value,
+        "p_fdr": false_discovery_control(p_value),
+        "p_nyholt": np.minimum(p_value * tests, 1),
+    }
+    table = PermutationTable(pd.DataFrame(columns).sort_values("pip", ascending=False, kind="stable"))
+    table.attrs.update(
+        hypothesis=HYPOTHESIS, scheme=scheme, draws=int(draws), seed=seed, effective_tests=tests
+    )
+    return table
+
+
+def _count_as_high(task: tuple[_Null, int, np.random.SeedSequence]) -> np.ndarray:
+    null, count, seed = task
+    rng = np.random.default_rng(seed)
+    with serial_blas:
+        outcome = null.outcome if null.rotation is None else null.rotation @ null.outcome
+        if null.scheme == "shuffle":
+            outcomes = rng.permuted(np.tile(outcome, (count, 1)), axis=1)
+        else:
+            outcomes = outcome * rng.choice([-1.0, 1.0], (count, len(outcome)))
+        pips = null.sampler.pips(outcomes if null.rotation is None else outcomes @ null.rotation)
+    # Ties count against the finding, also when rounding hides them.
+    return np.count_nonzero(pips >= null.observed * (1 - 1e-9), axis=0)
+
+
+def _symmetric_rotation(ld: pd.DataFrame | None) -> np.ndarray | None:
+    """From Cholesky-whitened coordinates to those of R^-½, which do not depend on the variants' order."""
+    if ld is None:
+        return None
+    left, _, right = np.linalg.svd(np.linalg.cholesky(ld.to_numpy()))
+    return left @ right
+
+
+def _effective_tests(gram: np.ndarray) -> float:
+    """Nyholt's count. The variance of a correlation matrix's eigenvalues is in its off-diagonal entries."""
+    squares = gram.diagonal()
+    inverse = np.divide(1, squares, out=np.zeros(len(gram)), where=squares > 0)
+    squared_correlations = np.einsum("i,ij,ij,j->", inverse, gram, gram, inverse) - np.count_nonzero(squares)
+    return float(len(gram) - squared_correlations / len(gram))
