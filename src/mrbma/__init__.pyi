@@ -1,9 +1,17 @@
 from . import datasets as datasets
 from .analysis.classical import ivw as ivw
 from .analysis.classical import univariable as univariable
+from .analysis.groups import credible_sets as credible_sets
+from .analysis.groups import group_probability as group_probability
+from .analysis.influence import influence as influence
+from .analysis.jackknife import leave_one_out as leave_one_out
 from .analysis.measurement_error import correct_measurement_error as correct_measurement_error
 from .analysis.permutation import permutation_test as permutation_test
+from .analysis.pruning import Pruning as Pruning
+from .analysis.pruning import prune as prune
+from .analysis.scan import scan as scan
 from .analysis.screening import screen as screen
+from .analysis.sensitivity import sensitivity as sensitivity
 from .diagnostics.convergence import ConvergenceReport as ConvergenceReport
 from .diagnostics.result import Fit as Fit
 from .errors import ConvergenceWarning as ConvergenceWarning
