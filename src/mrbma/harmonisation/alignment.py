@@ -14,6 +14,8 @@ from mrbma.harmonisation.orientation import orient
 from mrbma.harmonisation.repeats import one_row_each
 from mrbma.inputs.data import LogRow, SummaryData, check_size
 
+_UNUSABLE = "its row lacks an effect allele, a finite beta or an SE above zero"
+
 
 @dataclass(frozen=True)
 class Alignment:
@@ -40,13 +42,18 @@ def align(rows: pd.DataFrame, variants: list[str], traits: list[str], palindrome
     rows = rows.reindex(columns=rows.columns.union(["other_allele", "frequency"])).reset_index(drop=True)
     rows["other_allele"] = rows["other_allele"].astype(str).fillna("")
     usable = np.isfinite(rows["beta"]) & np.isfinite(rows["se"]) & (rows["se"] > 0)
-    rows = rows[usable & rows["effect_allele"].notna()]
+    usable &= rows["effect_allele"].notna()
+    unusable = set(rows.loc[~usable, ["variant", "trait"]].itertuples(index=False, name=None))
+    rows = rows[usable]
 
     index, columns = pd.Index(variants, name="variant"), pd.Index(traits)
     present = np.zeros((len(variants), len(traits)), dtype=bool)
     present[index.get_indexer(rows["variant"]), columns.get_indexer(rows["trait"])] = True
     exposure_z = (rows["beta"] / rows["se"])[rows["trait"] != traits[-1]].to_numpy()
-    log = incomplete_variants(present, index, traits, exposure_z)
+    log = [
+        (variant, trait, action, _UNUSABLE if (variant, trait) in unusable else reason)
+        for variant, trait, action, reason in incomplete_variants(present, index, traits, exposure_z)
+    ]
     rows, repeats = one_row_each(rows[rows["variant"].isin(index[present.all(axis=1)])])
 
     index = index[index.isin(rows["variant"].unique())]

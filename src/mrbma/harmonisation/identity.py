@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 # Such as 1:12345, chr1:12345:A:G and X_12345_A_G.
-LOCUS_NAME = r"^(?i:chr)?(?P<chromosome>\d{1,2}|[XYxy]|MT?)[:_-](?P<position>\d{1,12})(?:$|[:_-])"
+LOCUS_NAME = r"^(?i:chr)?(?P<chromosome>\d{1,2}|[XYxy]|MT?)[:_](?P<position>\d{1,12})(?:$|[:_])"
 _CHROMOSOME_NUMBERS = {"23": "X", "24": "Y", "26": "MT", "M": "MT"}
 
 
@@ -27,7 +27,7 @@ def is_rsid(names: pd.Series) -> pd.Series:
 
 def place_in_names(names: pd.Series) -> pd.DataFrame:
     """The chromosome and position that names spell out, missing for those that do not."""
-    place = names[names.str.match(r"(?i:chr)?\w\w?[:_-]\d")].str.extract(LOCUS_NAME).reindex(names.index)
+    place = names[names.str.match(r"(?i:chr)?\w\w?[:_]\d")].str.extract(LOCUS_NAME).reindex(names.index)
     return pd.DataFrame(
         {
             "chromosome": standard_chromosomes(place["chromosome"]),

@@ -13,6 +13,7 @@ from mrbma.errors import DataError
 from mrbma.inputs.arrays import shape_of
 from mrbma.inputs.labels import match, unique_labels
 from mrbma.io.cells import numbers, text
+from mrbma.io.formats import UNNAMED
 from mrbma.io.sources import Source, describe, is_path, r_object
 from mrbma.io.table import read_table
 
@@ -39,24 +40,20 @@ def read_correlation(source: Source) -> pd.DataFrame:
     name = describe(source, "the matrix")
     held = r_object(source)
     table = read_table(source if held is None else _as_frame(held, name), name)
-    columns = [j for j, header in enumerate(table.names) if header or not np.isnan(table.numbers[:, j]).all()]
-    if table.unreadable[:, 0].any() or len(columns) == len(table.numbers) + 1 > 2:
-        # A column too many holds the row names, unless the header is really the first row of numbers.
-        first_row, not_numbers = numbers(pa.array([table.names[j] for j in columns], pa.string()))
-        headless = not not_numbers.any() and abs(first_row[0] - 1) < 0.01
-    else:
-        first_row, headless = np.empty(0), False
-    named_rows = not headless and (table.unreadable[:, 0].any() or len(first_row) > 0)
-    columns = [j for j in columns if j or not named_rows]
+    columns = [j for j, header in enumerate(table.names) if header or not table.empty[j]]
+    first = columns[0]
+    named_rows = table.unreadable[:, first].all() or UNNAMED.fullmatch(table.names[first])
+    columns = columns[1:] if named_rows else columns
     values, labels = table.numbers[:, columns], [table.names[j] for j in columns]
-    if headless:
+    first_row, not_numbers = numbers(pa.array(labels, pa.string()))
+    if headless := len(columns) == len(values) + 1 and not named_rows and not not_numbers.any():
         values = np.vstack([first_row, values])
     if len(values) != len(columns):
         raise DataError(f"{name} must be square, but has {len(values):,} rows and {len(columns):,} columns.")
     if len(gaps := np.argwhere(np.isnan(values))):
         row, column = gaps[0] + 1
         raise DataError(f"{name} has a missing or non-numeric value in row {row}, column {column}.")
-    rows = text(table.cells(0)).tolist() if named_rows else labels
+    rows = text(table.cells(first)).tolist() if named_rows else labels
     if headless or (_are_placeholders(labels) and _are_placeholders(rows)):
         return pd.DataFrame(values)
     index = unique_labels(pd.Index(rows if _are_placeholders(labels) else labels), "name", name)

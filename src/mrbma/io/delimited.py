@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import csv
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TextIO
+from itertools import takewhile
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,7 @@ from mrbma.inputs.data import MAX_EXPOSURES
 from mrbma.io.cells import MISSING, clean_name, flags
 from mrbma.io.header import SAMPLE_ROWS, find_header
 
-BLOCK_CHARACTERS = 4_000_000
+BLOCK_BYTES = 4_000_000
 # A beta, an SE and a p for each exposure, and room for annotation.
 MAX_COLUMNS = 3 * MAX_EXPOSURES + 100
 # In order of preference. A space stands for any run of spaces and tabs.
@@ -32,32 +34,31 @@ class _Dialect:
     header_end: int
 
 
-def text_blocks(file: TextIO, source: str) -> Iterator[pa.Table]:
+def text_blocks(file: BinaryIO, source: str) -> Iterator[pa.Table]:
     """The rows under the header, a few megabytes at a time."""
-    skipped, sample = _sample(file)
-    dialect = _dialect(sample, source)
+    top = _top_lines(file)
+    metadata = sum(1 for _ in takewhile(lambda line: line.startswith(b"##"), top))
+    dialect = _dialect([line.decode() for line in top[metadata : metadata + SAMPLE_ROWS]], source)
     # Arrow has a fixed cost for each column of each block, so wide tables get larger blocks.
-    size = min(max(BLOCK_CHARACTERS, 4000 * len(dialect.names)), 500_000_000)
-    block = "".join(sample[dialect.header_end :])
-    lines_before = skipped + dialect.header_end
-    while block := block + file.read(size) + file.readline():
+    size = min(max(BLOCK_BYTES, 10_000 * len(dialect.names)), 500_000_000)
+    lines_before = metadata + dialect.header_end
+    start = top[lines_before:]
+    while block := b"".join([*start, file.read(size), file.readline()]):
         if _ends_inside_quotes(block):
             block += _to_closing_quote(file)
         table, lines = _parse(block, dialect, source, lines_before)
-        block, lines_before = "", lines_before + lines
+        start, lines_before = [], lines_before + lines
         yield table
 
 
-def _sample(file: TextIO) -> tuple[int, list[str]]:
-    """The number of ``##`` lines at the top, and enough further lines to find the header in."""
-    skipped, size, lines = 0, 0, []  # type: tuple[int, int, list[str]]
-    while len(lines) < SAMPLE_ROWS and (size < 500_000 or len(lines) < 8) and (line := file.readline()):
-        if line.startswith("##") and not lines:
-            skipped += 1
-        else:
-            lines.append(line)
-            size += len(line)
-    return skipped, lines
+def _top_lines(file: BinaryIO) -> list[bytes]:
+    """Any ``##`` lines, and enough further lines to find the header in."""
+    lines, count, size = [], 0, 0
+    while count < SAMPLE_ROWS and (size < 500_000 or count < 8) and (line := file.readline()):
+        lines.append(line)
+        if not line.startswith(b"##"):
+            count, size = count + 1, size + len(line)
+    return b"".join(lines).removeprefix(BOM_UTF8).splitlines(keepends=True)
 
 
 def _dialect(sample: list[str], source: str) -> _Dialect:
@@ -98,24 +99,26 @@ def _reading(sample: list[str], delimiter: str) -> _Dialect | None:
     return _Dialect(delimiter, names, ends[place])
 
 
-def _ends_inside_quotes(block: str) -> bool:
-    return '"' in block and block.count('"') % 2 == 1
+def _ends_inside_quotes(block: bytes) -> bool:
+    return b'"' in block and block.count(b'"') % 2 == 1
 
 
-def _to_closing_quote(file: TextIO) -> str:
+def _to_closing_quote(file: BinaryIO) -> bytes:
     """The rest of a cell that spans lines. A stray quote never closes, so the search is short."""
-    rest = ""
+    rest = b""
     for _ in range(SAMPLE_ROWS):
         if _ends_inside_quotes(rest := rest + file.readline()):
             break
     return rest
 
 
-def _parse(block: str, dialect: _Dialect, source: str, lines_before: int) -> tuple[pa.Table, int]:
+def _parse(block: bytes, dialect: _Dialect, source: str, lines_before: int) -> tuple[pa.Table, int]:
     """The block's rows, and how many lines it has."""
-    content = np.frombuffer(block.encode(), dtype=np.uint8)
-    if dialect.delimiter == " ":
-        content = _single_spaced(content)
+    if not block.isascii():
+        block.decode()  # For its error, which says where.
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = _single_spaced(block) if dialect.delimiter == " " else np.frombuffer(block, dtype=np.uint8)
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -153,12 +156,12 @@ def _parse(block: str, dialect: _Dialect, source: str, lines_before: int) -> tup
     return table.rename_columns(dialect.names), int(np.count_nonzero(content == ord("\n")))
 
 
-def _single_spaced(content: np.ndarray) -> np.ndarray:
+def _single_spaced(block: bytes) -> np.ndarray:
     """Aligned columns, with one space between cells and none at the ends of lines."""
-    content = np.append(content, np.uint8(ord("\n"))) if content[-1] != ord("\n") else content.copy()
-    content[content == ord("\t")] = ord(" ")
-    space = content == ord(" ")
-    if (extra := space & np.roll(space | (content == ord("\n")), 1)).any():
-        content = content[~extra]
-    trailing = (content == ord(" ")) & np.roll(content == ord("\n"), -1)
-    return content[~trailing] if trailing.any() else content
+    content = np.frombuffer(block.replace(b"\t", b" "), dtype=np.uint8)
+    blank = content <= ord(" ")
+    if not (blank[0] or content[-1] == ord(" ") or (blank[1:] & blank[:-1]).any()):
+        return content
+    content = np.append(content, np.uint8(ord("\n")))
+    content = content[(content != ord(" ")) | np.roll(content > ord(" "), 1)]
+    return content[(content != ord(" ")) | np.roll(content != ord("\n"), -1)]

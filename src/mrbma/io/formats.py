@@ -98,10 +98,16 @@ GWAS_FORMATS = [
 # Headers that come in pairs, and do not say which is the effect allele.
 ALLELE_PAIRS = [("a1", "a2"), ("a0", "a1"), ("allele1", "allele2"), ("allele0", "allele1"), ("ref", "alt")]
 
+# The roles of a wide table's columns that label its rows.
+LABELS = {
+    role: VOCABULARY[role] for role in ("gene", "chromosome", "position", "effect_allele", "other_allele")
+}
+LABELS |= {"variant": ["variant", *VOCABULARY["variant"]], "outcome": ["outcome"]}
+
 # In a wide table, a header joins one of these tags to a trait's name, in front or behind.
 _TAGS = {
-    "se": r"se[\W_]?beta|beta[\W_]se|se|std[\W_]?err|standard[\W_]error",
-    "beta": r"beta|gamma|effect|log[\W_]?or",
+    "se": r"sebeta|se|std[\W_]?err|standard[\W_]error",
+    "beta": r"beta|gamma|effect(?:[\W_]size)?(?![\W_]?allele)|log[\W_]?or",
     "neg_log10_p": r"neg[\W_]?log[\W_]?10[\W_]?p(?:[\W_]?val(?:ue)?)?|-?log10[\W_]?p|mlog(?:10)?p|lp",
     "p": r"p[\W_]?val(?:ue)?s?|p",
     "other": r"eaf|maf|af|freq|n|samplesize|z|zscore|info|lower|upper|or",
@@ -120,7 +126,7 @@ ANNOTATION = re.compile(
     r"(.*_)?(chr|chrom|chromosome|pos|position|bp|start|end|hg\d\d|b3[678]|grch\d\d|cm|location)(_.*)?"
     r"|(.*_)?([em]?af|raf|freq\d?|frq|frequency|a1freq|mac|info|r2|rsq|samplesize|sample_size)(_.*)?"
     r"|(.*_)?(p|p_?val(ue)?s?|log10_?p|mlogp|lp|fdr|q_?val(ue)?)(_.*)?"
-    r"|n|n_.*|n(case|control)s?|f|f_?stat(istic)?|se|a[012]|allele_?[012]|ref|alt|index|row|locus|.*_id"
+    r"|n|n_.*|n(case|control)s?|f|f_?stat(istic)?|se|or|a[012]|allele_?[012]|ref|alt|index|row|locus|.*_id"
 )
 SIGNED_ANNOTATION = re.compile(r"z|z_?score|z_?stat|t_?stat|log_?(10)?_?p|strand|distance|dist")
 # What pandas, R and Parquet call a column that has no name.

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrbma.errors import DataError, listing, warn
-from mrbma.harmonisation.identity import LOCUS_NAME, Instruments
+from mrbma.harmonisation.identity import Instruments
 from mrbma.io import cells, vcf
 from mrbma.io.gwas_columns import Columns, Roles, find_roles
 from mrbma.io.gwas_rows import tidy
@@ -22,20 +22,10 @@ from mrbma.io.variant_lists import variant_names
 
 # The top of a file is always read, because it shows how alleles and p-values are written.
 _HEAD_ROWS = 200
-_ORDER = [
-    "trait",
-    "variant",
-    "effect_allele",
-    "other_allele",
-    "beta",
-    "se",
-    "frequency",
-    "chromosome",
-    "position",
-    "p",
-    "neg_log10_p",
-    "gene",
-]
+_MOST_CHOSEN = 50_000
+_RETURNED = (
+    "trait variant effect_allele other_allele beta se frequency chromosome position p neg_log10_p gene"
+)
 
 # A quick test of a block that marks every row that is wanted, and maybe others.
 Sieve = Callable[[pa.Table, Roles], np.ndarray]
@@ -74,7 +64,7 @@ def read_gwas(
     >>> metal = pd.DataFrame(
     ...     {"MarkerName": ["rs1"], "Allele1": "a", "Allele2": "g", "Effect": 0.1, "StdErr": 0.02}
     ... )
-    >>> read_gwas(metal).iloc[0, :5].tolist()[:3]
+    >>> read_gwas(metal).iloc[0, :3].tolist()
     ['rs1', 'A', 'G']
     """
     gwas = Gwas(path, columns)
@@ -89,7 +79,7 @@ def read_gwas(
             warn(f"{gwas.name} lacks {len(absent):,} of the {len(names):,} variants: {listing(absent)}.")
     if not table["keep"].all():
         warn(f"Rows with mr_keep false are left out: {listing(table['variant'][~table['keep']].unique())}.")
-    return table.loc[table["keep"], [name for name in _ORDER if name in table]].reset_index(drop=True)
+    return table[table["keep"]].filter(_RETURNED.split()).reset_index(drop=True)
 
 
 class Gwas:
@@ -103,11 +93,30 @@ class Gwas:
         self.traits: list[str] = []
         self.has_unnamed_rows = False
 
-    def is_vcf(self) -> bool:
-        return vcf.is_vcf(headers(self.source))
+    def is_long(self) -> bool:
+        """Whether a column names each row's trait, as in a table of chosen instruments."""
+        names = headers(self.source)
+        if vcf.is_vcf(names):
+            return False
+        return bool(find_roles(names, self.columns, self.name, self.side).keys() & {"trait", "trait_id"})
 
     def everything(self) -> pd.DataFrame:
         return self._read(None)
+
+    def chosen(self) -> pd.DataFrame:
+        """Everything, unless there are too many variants for them to be chosen instruments."""
+        seen: set[str] = set()
+
+        def sieve(block: pa.Table, roles: Roles) -> np.ndarray:
+            seen.update(pc.unique(block.column((roles.get("variant") or roles["position"])[0])).to_pylist())
+            if len(seen) > _MOST_CHOSEN:
+                raise DataError(
+                    f"{self.name} has over {_MOST_CHOSEN:,} variants, too many to be chosen instruments. "
+                    "Pass variants, or p_threshold to choose them."
+                )
+            return np.ones(len(block), dtype=bool)
+
+        return self._read(sieve)
 
     def hits(self, p_threshold: float) -> pd.DataFrame:
         least = -np.log10(p_threshold)
@@ -161,19 +170,17 @@ def _may_be_named(block: pa.Table, roles: Roles, names: pa.Array) -> tuple[np.nd
     """The rows that may have one of these names, and the rows that have an rsID."""
     wanted, with_rsid = np.zeros((2, len(block)), dtype=bool)
     for place in roles.get("variant", []):
-        found = pc.cast(block.column(place), pa.string())
+        found = pc.ascii_trim_whitespace(pc.cast(block.column(place), pa.string()))
         wanted |= cells.flags(pc.is_in(found, names))
-        usual = cells.flags(pc.and_(pc.starts_with(found, "rs"), pc.ascii_is_alnum(found)))
-        # Padded names, capitals and lists of rsIDs are rare, and take the slower path.
-        odd = np.flatnonzero(~usual & ~with_rsid)
-        lowered = pc.ascii_lower(found.take(odd))
-        wanted[odd] |= cells.flags(pc.is_in(cells.clean_text(found.take(odd)), names))
-        odd = odd[inside := cells.flags(pc.match_substring(lowered, "rs"))]
-        if len(odd):
-            words = pc.split_pattern_regex(lowered.filter(inside), r"\W")
-            sought = cells.flags(pc.is_in(pc.list_flatten(words), names))
-            wanted[odd[np.array(pc.list_parent_indices(words))[sought]]] = True
-        with_rsid |= usual
+        with_rsid |= cells.flags(pc.and_(pc.starts_with(found, "rs"), pc.ascii_is_alnum(found)))
+        if with_rsid.all():
+            continue
+        # Capitals and lists of rsIDs are rare, and take the slower path.
+        lowered = pc.ascii_lower(found)
+        odd = np.flatnonzero(cells.flags(pc.match_substring(lowered, "rs")) & ~with_rsid)
+        words = pc.split_pattern_regex(lowered.take(odd), r"\W")
+        sought = cells.flags(pc.is_in(pc.list_flatten(words), names))
+        wanted[odd[np.asarray(pc.list_parent_indices(words))[sought]]] = True
         with_rsid[odd] = True
     return wanted, with_rsid
 
@@ -182,9 +189,16 @@ def _may_be_placed(block: pa.Table, roles: Roles, places: pa.Array) -> np.ndarra
     if "chromosome" in roles and "position" in roles:
         columns = [block.column(roles["position"][0])]
     else:
-        spelled = (pc.extract_regex(cells.clean_text(block.column(j)), LOCUS_NAME) for j in roles["variant"])
-        columns = [pc.struct_field(parts, "position") for parts in spelled]
+        columns = [_spelled_positions(block.column(j)) for j in roles["variant"]]
     return np.any([cells.flags(pc.is_in(cells.positions(column)[0], places)) for column in columns], axis=0)
+
+
+def _spelled_positions(names: cells.Cells) -> cells.Cells:
+    """The second part of names such as 1:12345:A:G. Splitting is several times faster than a pattern."""
+    names = pc.replace_substring(pc.cast(names, pa.string()), "_", ":")
+    parts = pc.split_pattern(pc.binary_join_element_wise(names, "", ":"), ":", max_splits=2)
+    second = pc.list_element(parts, 1)
+    return pc.if_else(pc.ascii_is_decimal(second), second, None)
 
 
 def _may_be_hits(block: pa.Table, roles: Roles, least: float) -> np.ndarray:

@@ -14,9 +14,6 @@ from mrbma.io.sources import file_stem, is_path
 from mrbma.io.trait_names import the_trait
 from mrbma.runtime import progress_bar, resolve_cores, thread_map
 
-# A table with more rows for each trait is a whole GWAS, and not a list of chosen instruments.
-_MOST_CHOSEN = 50_000
-
 
 class Lookup:
     """The exposures' files by name, where None marks a long table, and the outcome's."""
@@ -36,14 +33,9 @@ class Lookup:
     def long_table(self) -> pd.DataFrame | None:
         """All the exposures' rows, if they came as one table of chosen instruments."""
         gwas = self._exposures[0]
-        if self._names[gwas] is not None or gwas.is_vcf():
+        if self._names[gwas] is not None or not gwas.is_long():
             return None
-        table = self._named(gwas, gwas.everything())
-        if table["variant"].nunique() > _MOST_CHOSEN:
-            raise DataError(
-                f"{gwas.name} has over {_MOST_CHOSEN:,} variants, too many to be chosen instruments. "
-                "Pass variants, or p_threshold to choose them."
-            )
+        table = self._named(gwas, gwas.chosen())
         if (unnamed := table["variant"].isna()).any():
             raise DataError(f"Row {unnamed.idxmax() + 1:,} of {gwas.name} has no variant name or position.")
         return table

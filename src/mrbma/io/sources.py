@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import zipfile
@@ -77,8 +76,7 @@ def blocks(source: Any) -> Generator[pa.Table]:
 
             yield sheet_cells(file, str(source))
         else:
-            with io.TextIOWrapper(file, encoding="utf-8-sig") as decoded:
-                yield from text_blocks(decoded, str(source))
+            yield from text_blocks(file, str(source))
 
 
 def headers(source: Any) -> list[str]:

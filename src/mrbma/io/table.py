@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ class Table:
     numbers: np.ndarray
     unreadable: np.ndarray
     cells: Callable[[int], Cells]
+
+    @cached_property
+    def empty(self) -> np.ndarray:
+        """Which columns have nothing in them."""
+        return np.all(np.isnan(self.numbers) & ~self.unreadable, axis=0)
 
 
 def read_table(source: Any, name: str | None = None) -> Table:

@@ -38,6 +38,9 @@ def variant_names(variants: Any) -> list[str]:
 def _listed(source: Any, name: str) -> list[str]:
     if is_path(source) and Path(source).suffix.lower() not in _NOT_TEXT:
         filled = [line for line in (line.strip(' \t,;"') for line in lines(source)) if line]
+        words = [word for line in filled if line[0] != "#" for word in re.split(r"[\s,;]+", line)]
+        if all(map(_ONE_VARIANT.match, words)):
+            return words
         if not any(re.search(r"[\s,;]", line) for line in filled):
             return filled[1:] if filled and plain(filled[0]) in VOCABULARY["variant"] else filled
     table = read_table(source, name)

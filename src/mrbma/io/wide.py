@@ -163,7 +163,7 @@ def _has_every_se(se: np.ndarray, exposures: list[Trait], log: list[LogRow]) -> 
 
 def _annotation(table: Table, layout: Layout) -> pd.DataFrame:
     """The labels and other columns that describe variants, indexed by the variants' names."""
-    labels = {role: cells.text(table.cells(j)) for role, j in layout.labels.items() if role != "trait"}
+    labels = {role: cells.text(table.cells(j)) for role, j in layout.labels.items() if role != "outcome"}
     numbered = pd.Series([f"v{row + 1}" for row in range(len(table.numbers))])
     names = standard_names(labels.pop("variant")) if "variant" in labels else None
     for role in labels.keys() & {"effect_allele", "other_allele"}:

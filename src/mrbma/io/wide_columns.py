@@ -13,19 +13,19 @@ from mrbma.errors import DataError, listing
 from mrbma.io import cells
 from mrbma.io.formats import (
     ANNOTATION,
+    LABELS,
     OUTCOME_NAME,
     SIGNED_ANNOTATION,
     UNNAMED,
-    VOCABULARY,
     WIDE_LAYOUTS,
     plain,
 )
 from mrbma.io.table import Table
 from mrbma.io.trait_names import matching_traits
 
-_LABEL_ROLES = ("variant", "gene", "chromosome", "position", "effect_allele", "other_allele", "trait")
-_LABELS = {word: role for role in _LABEL_ROLES for word in VOCABULARY[role]}
-_LIKE_A_NUMBER = r"^[(<>~=]?\s*[+−-]?(\d*[.,]\d+([^\d.]|$)|\d+\s*%)"
+_LABEL_WORDS = {word for words in LABELS.values() for word in words}
+_MIXED = "as many columns are headed as betas as are not"
+_LIKE_A_NUMBER = r"^[(<>~=]?\s*[+−-]?(\d*[.,]\d+([^\d.]|$)|\d+\s*%)|^#[A-Z]"
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Layout:
 def find_layout(table: Table, outcome: str | None, exposures: list[str] | None) -> Layout:
     names = table.names
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise DataError(f"{table.source} repeats the column {listing(repeated)}.")
+        raise DataError(f"{table.source} repeats the column {listing(repeated)}. Its header must be one row.")
     signed = np.any(table.numbers < 0, axis=0).tolist()
     words = [plain(name) for name in names]
     labels = _label_columns(table, words, signed)
@@ -78,7 +78,7 @@ def find_layout(table: Table, outcome: str | None, exposures: list[str] | None) 
         raise DataError(
             f"{table.source} has no exposures beside the outcome. Its columns are {listing(names)}."
         )
-    elif "ambiguous" in layout.set_aside.values():
+    elif _MIXED in layout.set_aside.values():
         candidates = [*(names[j] for j in layout.set_aside), *(trait.name for trait in layout.exposures)]
         raise DataError(f"{table.source} mixes layouts. Name the exposures among {listing(candidates, 20)}.")
     used = {j for trait in (chosen, *layout.exposures) for j in trait.columns.values()} | set(labels.values())
@@ -89,18 +89,13 @@ def find_layout(table: Table, outcome: str | None, exposures: list[str] | None) 
 
 
 def _label_columns(table: Table, words: list[str], signed: list[bool]) -> dict[str, int]:
-    # BP may be blood pressure, and EA educational attainment: labels are never fractions with signs.
-    found = {word: j for j, word in reversed(list(enumerate(words))) if word in _LABELS and not signed[j]}
-    labels = {}
-    for role in _LABEL_ROLES:
-        preferred = {"variant": ["variant", *VOCABULARY[role]], "trait": ["outcome"]}.get(
-            role, VOCABULARY[role]
-        )
-        places = [
-            found[word] for word in preferred if word in found and not _has_fractions(table, found[word])
-        ]
-        if places:
-            labels[role] = places[0]
+    # BP may be blood pressure, and EA educational attainment: labels have neither signs nor fractions.
+    found: dict[str, int] = {}
+    for j, word in enumerate(words):
+        if word in _LABEL_WORDS and not signed[j] and not _has_fractions(table, j):
+            found.setdefault(word, j)
+    places = {role: [found[word] for word in known if word in found] for role, known in LABELS.items()}
+    labels = {role: columns[0] for role, columns in places.items() if columns}
     if "variant" not in labels:
         for j in np.flatnonzero(table.unreadable.mean(axis=0) > 0.5).tolist():
             rsids = cells.matching(cells.clean_text(table.cells(j)), r"^(?i:rs)\d+$").mean() > 0.5
@@ -126,7 +121,8 @@ def _traits(table: Table, labels: set[int], signed: list[bool]) -> tuple[list[Tr
         traits[j] = Trait(name if role == "beta" else names[j], {"beta": j}, tagged=role == "beta")
     # Where names clash, a tagged column wins, and an exact match wins over one in another case.
     ranked = sorted(traits.values(), key=lambda trait: trait.tagged)
-    exact, folded = {t.name: t for t in ranked}, {t.name.casefold(): t for t in ranked}
+    exact = {names[j]: trait for j, trait in traits.items()} | {t.name: t for t in ranked}
+    folded = {name.casefold(): trait for name, trait in exact.items()}
     if repeated := [t.name for t in ranked if t.tagged and exact[t.name] is not t]:
         twins = [names[t.columns["beta"]] for t in ranked if t.name == repeated[0]]
         raise DataError(
@@ -168,7 +164,7 @@ def _tag(layout: re.Pattern[str], name: str) -> tuple[str, str] | None:
 
 def _stated_outcome(table: Table, labels: dict[str, int]) -> str | None:
     """The name in a column headed ``outcome``."""
-    stated = cells.text(table.cells(labels["trait"])).dropna().unique() if "trait" in labels else []
+    stated = cells.text(table.cells(labels["outcome"])).dropna().unique() if "outcome" in labels else []
     if len(stated) > 1:
         raise DataError(f"{table.source} has rows for the outcomes {listing(stated)}. Keep those of one.")
     return stated[0] if len(stated) else None
@@ -208,13 +204,7 @@ def _exposures(
     table: Table, traits: list[Trait], words: list[str], signed: list[bool], layout: Layout, named: bool
 ) -> list[Trait]:
     """The traits that are exposures by default. Doubtful columns are noted in `layout.set_aside`."""
-    values = table.numbers
-    empty = (np.isnan(values) & ~table.unreadable).all(axis=0).tolist()
     textual = np.any(table.unreadable, axis=0).tolist()
-    counts = ((values[:1] >= 0) | np.isnan(values[:1])).all(axis=0)
-    counts[counts] = ~(values[:, counts] > np.floor(values[:, counts])).any(axis=0) & (
-        values[:, counts] > 1
-    ).any(0)
     bare: list[Trait] = []
     tagged: list[Trait] = []
     for trait in traits:
@@ -222,23 +212,24 @@ def _exposures(
         if not named and OUTCOME_NAME.fullmatch(trait.name) and trait.has_errors:
             layout.set_aside[j] = "another outcome"
         elif textual[j] and not trait.has_errors and not _mostly_numbers(table, j):
-            trait.tagged = False
+            if trait.tagged:
+                layout.set_aside[j] = "text, not numbers"
         elif trait.tagged or trait.has_errors:
             (tagged if trait.tagged else bare).append(trait)
         elif _is_annotation(words[j], signed[j]) or (UNNAMED.fullmatch(table.names[j]) and not signed[j]):
             continue
         elif UNNAMED.fullmatch(table.names[j]):
             raise DataError(f"Column {j + 1} of {table.source} holds numbers, but has no name.")
-        elif empty[j]:
+        elif table.empty[j]:
             layout.set_aside[j] = "empty"
-        elif counts[j] and not signed[j]:
+        elif not signed[j] and _is_count(table.numbers[:, j]):
             layout.set_aside[j] = "whole numbers, like a count or a position"
         elif not signed[j] and re.fullmatch(r"se_.+|.+_se", words[j]):
             layout.set_aside[j] = "a standard error without a beta"
         else:
             bare.append(trait)
     if len(bare) <= len(tagged):
-        reason = "ambiguous" if len(bare) == len(tagged) else "not headed as a beta, as the exposures are"
+        reason = _MIXED if len(bare) == len(tagged) else "not headed as a beta, as the exposures are"
         layout.set_aside |= {trait.columns["beta"]: reason for trait in bare if not trait.has_errors}
         return [*tagged, *(trait for trait in bare if trait.has_errors)]
     # In a plain table, beta_carotene is an exposure's whole name, and a beta with an SE is an outcome.
@@ -253,8 +244,13 @@ def _exposures(
 
 def _is_annotation(word: str, signed: bool) -> bool:
     return bool(
-        SIGNED_ANNOTATION.fullmatch(word) or (not signed and (word in _LABELS or ANNOTATION.fullmatch(word)))
+        SIGNED_ANNOTATION.fullmatch(word)
+        or (not signed and (word in _LABEL_WORDS or ANNOTATION.fullmatch(word)))
     )
+
+
+def _is_count(values: np.ndarray) -> bool:
+    return bool((values > 1).any() and not (values > np.floor(values)).any())
 
 
 def _mostly_numbers(table: Table, column: int) -> bool:

@@ -17,7 +17,8 @@ def sheet_cells(file: BinaryIO, source: str) -> pa.Table:
     workbook = CalamineWorkbook.from_filelike(file)
     tables = {}
     for name in workbook.sheet_names:
-        rows = [[_as_text(cell) for cell in row] for row in workbook.get_sheet_by_name(name).to_python()]
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        rows = [[_as_text(cell) for cell in row] for row in sheet.to_python()]
         if (place := find_header(rows[:SAMPLE_ROWS])) is not None:
             tables[name] = rows[place:]
     if not tables:
