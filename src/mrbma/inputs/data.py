@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrbma.errors import DataError, warn
+from mrbma.errors import DataError, listing, warn
 from mrbma.inputs.arrays import aligned, shape_of, standard_errors
 from mrbma.inputs.cautions import exposure_cautions
 from mrbma.inputs.labels import Names, locate, match, unique_labels
@@ -228,7 +228,8 @@ class SummaryData:
         return subset
 
     def __repr__(self) -> str:
-        return f"SummaryData({len(self._variants):,} variants, {len(self._exposures):,} exposures)"
+        counts = f"{len(self._variants):,} variants, {len(self._exposures):,} exposures"
+        return f"SummaryData({counts}: {listing(self._exposures)})"
 
 
 def check_size(variants: int, exposures: int) -> None:
