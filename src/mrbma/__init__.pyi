@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import plot as plot
 from .analysis.classical import ivw as ivw
 from .analysis.classical import univariable as univariable
 from .analysis.groups import credible_sets as credible_sets
@@ -32,4 +33,5 @@ from .io.netcdf import load as load
 from .io.netcdf import save as save
 from .io.studies import harmonise as harmonise
 from .io.wide import read as read
+from .reporting.page import report as report
 from .version import __version__ as __version__

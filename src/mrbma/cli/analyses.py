@@ -1,0 +1,117 @@
+"""The analyses that follow a fit, as options of ``mrbma fit`` and ``mrbma report``."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+import mrbma
+from mrbma.cli.options import add_top, given, positive
+from mrbma.errors import DataError
+
+if TYPE_CHECKING:
+    from mrbma.reporting.study import Study
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("further analyses")
+    group.add_argument(
+        "--prune",
+        action="store_true",
+        help="drop flagged variants and refit; all else describes the last fit",
+    )
+    group.add_argument(
+        "--rule",
+        choices=["scaled", "published"],
+        default="scaled",
+        help="flag outliers on scaled q (default) or, as published, on raw q",
+    )
+    group.add_argument("--permutations", type=positive, metavar="N", help="p-values from N null outcomes")
+    group.add_argument(
+        "--scheme", choices=["sign_flip", "shuffle"], help="how null outcomes are made (default: sign_flip)"
+    )
+    group.add_argument("--sensitivity", action="store_true", help="refit over a grid of nine priors")
+    group.add_argument("--leave-one-out", action="store_true", help="PIPs without each variant in turn")
+    group.add_argument("--ivw", action="store_true", help="multivariable IVW estimates, with Cochran's Q")
+    group.add_argument("--univariable", action="store_true", help="IVW estimates for each exposure alone")
+    group.add_argument("--strength", action="store_true", help="mean and conditional F statistics")
+    group.add_argument(
+        "--error-correlation",
+        type=_number_or_file,
+        metavar="FILE|R",
+        help="between the exposures' estimation errors: a matrix, or one number for every pair",
+    )
+    group.add_argument("--cores", type=positive, metavar="N", help="threads to use (default: every core)")
+
+    group = parser.add_argument_group("presentation")
+    group.add_argument("--odds-ratios", action="store_true", help="for an outcome in log odds")
+    add_top(group)
+    group.add_argument("--title", metavar="TEXT", help="the report's heading")
+
+
+def check_options(arguments: argparse.Namespace) -> None:
+    """Refuse options that would have no effect."""
+    if arguments.scheme and not arguments.permutations:
+        raise DataError("--scheme needs --permutations.")
+    used = arguments.strength or getattr(arguments, "calibrate", False)
+    if arguments.error_correlation is not None and not used:
+        raise DataError("--error-correlation needs --strength or, in mrbma fit, --calibrate.")
+
+
+def check_data(data: mrbma.SummaryData, arguments: argparse.Namespace) -> None:
+    """Refuse, before any long work, what these data rule out."""
+    if arguments.permutations:
+        from mrbma.analysis.permutation import MAX_DRAWS, MAX_EXPOSURES
+
+        if arguments.permutations > MAX_DRAWS or len(data.exposures) > MAX_EXPOSURES:
+            raise DataError(
+                f"--permutations is limited to {MAX_DRAWS:,} draws and {MAX_EXPOSURES:,} exposures, not "
+                f"{arguments.permutations:,} and {len(data.exposures):,}."
+            )
+    if arguments.ivw:
+        mrbma.ivw(data)
+
+
+def error_correlation(arguments: argparse.Namespace) -> Any:
+    value = arguments.error_correlation
+    return mrbma.read_correlation(value) if isinstance(value, str) else value
+
+
+def strength(data: mrbma.SummaryData, arguments: argparse.Namespace) -> Any:
+    return mrbma.instrument_strength(data, error_correlation(arguments)) if arguments.strength else None
+
+
+def analyse(fit: mrbma.Fit, arguments: argparse.Namespace, strength_table: Any) -> Study:
+    """`strength_table` is that of the data before any correction, which uses up their standard errors."""
+    from mrbma.reporting.study import Study
+
+    cores, pruning = arguments.cores, None
+    if arguments.prune:
+        pruning = mrbma.prune(fit, rule=arguments.rule, cores=cores)
+        if pruning.fit is not fit and fit.data.se_exposure is not None:
+            strength_table = strength(pruning.fit.data, arguments)
+        fit = pruning.fit
+    tables = {"strength": strength_table}
+    if arguments.ivw:
+        tables["ivw"] = mrbma.ivw(fit.data)
+    if arguments.univariable:
+        tables["univariable"] = mrbma.univariable(fit.data, fit.prior)
+    if arguments.leave_one_out:
+        tables["leave_one_out"] = mrbma.leave_one_out(fit, cores=cores)
+    if arguments.sensitivity:
+        tables["sensitivity"] = mrbma.sensitivity(fit, cores=cores)
+    if arguments.permutations:
+        tables["permutation"] = mrbma.permutation_test(
+            fit, arguments.permutations, seed=fit.seed, cores=cores, **given(arguments, "scheme")
+        )
+    notes = tuple(warning for warning in arguments.warnings if warning != fit.verdict)
+    return Study(
+        pruning or fit, **tables, rule=arguments.rule, odds_ratios=arguments.odds_ratios, notes=notes
+    )
+
+
+def _number_or_file(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,106 @@
+"""Rank the exposures in a table as causes of its outcome."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import mrbma
+from mrbma.cli import analyses, output
+from mrbma.cli.options import given, positive
+from mrbma.errors import DataError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s TABLE [--outcome NAME] [--seed N] [--out DIR] [options]"
+    parser.add_argument("table", metavar="TABLE", help="associations by variant: text, Excel, Parquet or R")
+    output.add_argument(parser)
+
+    group = parser.add_argument_group("data")
+    names = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+    group.add_argument("--outcome", metavar="NAME", help="the outcome, where the header does not say")
+    group.add_argument("--exposures", **names, help="use only these (default: all other traits)")
+    group.add_argument("--drop-variants", **names, help="leave these out")
+    group.add_argument("--ld", metavar="FILE", help="signed correlations between the variants")
+    group.add_argument(
+        "--screen", action="store_true", help="drop near-duplicate and uninstrumented exposures"
+    )
+    group.add_argument("--standardise", action="store_true", help="screen, and put exposures on one scale")
+    group.add_argument(
+        "--calibrate", action="store_true", help="correct for measurement error; needs --error-correlation"
+    )
+
+    group = parser.add_argument_group("prior")
+    inclusion = group.add_mutually_exclusive_group()
+    inclusion.add_argument(
+        "--inclusion", type=float, metavar="P", help="probability that an exposure is causal"
+    )
+    inclusion.add_argument(
+        "--beta-binomial",
+        type=float,
+        nargs=2,
+        metavar=("A", "B"),
+        help="or a Beta(A, B) prior on it (default: 1 and the number of exposures)",
+    )
+    group.add_argument("--sigma", type=float, metavar="SD", help="prior SD of a causal effect (default: 0.5)")
+    group.add_argument("--mean", type=float, metavar="X", help="prior mean of a causal effect (default: 0)")
+    group.add_argument("--min-size", type=int, metavar="K", help="fewest exposures in a model (default: 0)")
+    group.add_argument("--max-size", type=int, metavar="K", help="most exposures in a model (default: all)")
+    group.add_argument("--always", **names, help="exposures that are in every model")
+    group.add_argument("--kappa", type=float, metavar="X", help="twice the residual precision's prior shape")
+    group.add_argument("--lam", type=float, metavar="X", help="twice its prior rate (default for both: 0)")
+
+    group = parser.add_argument_group("fitting")
+    group.add_argument(
+        "--method", choices=["auto", "exact", "mcmc"], help="default: exact where that is quick"
+    )
+    group.add_argument(
+        "--tolerance", type=float, metavar="E", help="Monte Carlo error of a PIP (default: 0.002)"
+    )
+    group.add_argument("--chains", type=positive, metavar="N", help="default: 4")
+    group.add_argument(
+        "--max-steps", type=positive, metavar="N", help="a chain (default: about a minute's worth)"
+    )
+    group.add_argument("--seed", type=int, metavar="N", help="fixes every result (default: a new one, shown)")
+    analyses.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mrbma.cli import screen
+
+    _check_options(arguments)
+    prior = _prior(arguments)
+    data = mrbma.read(arguments.table, **given(arguments, "outcome", "exposures", "ld"))
+    if arguments.drop_variants:
+        data = data.drop(variants=arguments.drop_variants)
+    if arguments.screen or arguments.standardise:
+        data = mrbma.screen(data, standardise=arguments.standardise)
+    strength = analyses.strength(data, arguments)
+    if arguments.calibrate:
+        data = mrbma.correct_measurement_error(data, analyses.error_correlation(arguments))
+    analyses.check_data(data, arguments)
+    screen.show_data(data)
+
+    options = given(arguments, "method", "tolerance", "chains", "max_steps", "seed", "cores")
+    study = analyses.analyse(mrbma.fit(data, prior, **options), arguments, strength)
+    output.deliver(study, arguments.out, arguments.title, arguments.top)
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    analyses.check_options(arguments)
+    if arguments.calibrate and arguments.error_correlation is None:
+        raise DataError("--calibrate needs --error-correlation: a matrix, or 0 for separate samples.")
+    if arguments.title and not arguments.out:
+        raise DataError("--title is for the report, which needs --out.")
+    if arguments.out:
+        sources = (arguments.table, arguments.ld, arguments.error_correlation)
+        output.check_folder(arguments.out, [Path(source) for source in sources if isinstance(source, str)])
+
+
+def _prior(arguments: argparse.Namespace) -> mrbma.Prior:
+    settings = given(
+        arguments, "inclusion", "sigma", "mean", "min_size", "max_size", "always", "kappa", "lam"
+    )
+    if arguments.beta_binomial:
+        settings["inclusion"] = mrbma.BetaBinomial(*arguments.beta_binomial)
+    return mrbma.Prior(**settings)

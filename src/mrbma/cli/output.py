@@ -1,0 +1,107 @@
+"""The folder of results that ``--out`` names."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import mrbma
+from mrbma.errors import DataError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mrbma.reporting.study import Study
+
+# Every file that a run may leave in the folder. fit.html is what ``mrbma report`` makes of fit.nc.
+FILES = (
+    *("summary.csv", "models.csv", "fit.nc", "report.html", "credible_sets.csv", "influence.csv", "log.csv"),
+    *("pruned.csv", "summary_before_pruning.csv", "permutation.csv", "sensitivity.csv", "leave_one_out.csv"),
+    *("ivw.csv", "univariable.csv", "strength.csv", "fit.html"),
+)
+_MODELS = 100
+
+
+def add_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="write summary.csv, models.csv, fit.nc, report.html and more"
+    )
+
+
+def check_folder(folder: Path, inputs: list[Path]) -> None:
+    check_files([folder / name for name in FILES], inputs)
+
+
+def check_files(outputs: list[Path], inputs: list[Path]) -> None:
+    """Fail before the slow part, and never write over an input. The outputs share a folder."""
+    if folders := [path for path in outputs if path.is_dir()]:
+        raise DataError(f"--out needs {folders[0]} for a file, but it is a folder.")
+    if clashes := {path.resolve() for path in outputs} & {path.resolve() for path in inputs}:
+        raise DataError(f"--out would replace the input {listing(clashes)}. Choose another name.")
+    nearest = next(parent for parent in outputs[0].absolute().parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise DataError(f"--out cannot be written in {nearest}: {error.strerror}.") from error
+
+
+def deliver(study: Study, folder: Path | None, title: str | None = None, top: int | None = None) -> None:
+    """Print the results and, given a folder, write them."""
+    from mrbma.cli import screen
+
+    try:
+        screen.show_study(study, top)
+    finally:  # A closed pipe must not cost the files.
+        messages = _write(study, folder, title, top) if folder else []
+    for message in messages:
+        screen.say(message, "  ")
+
+
+def _write(study: Study, folder: Path, title: str | None, top: int | None) -> list[str]:
+    """Nothing in the folder changes until every new file is whole. Returns what to tell the user."""
+    from mrbma.io.csv_output import write_csv
+    from mrbma.reporting.page import write_page
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".mrbma-", dir=folder) as scratch:
+        for name, table in _tables(study).items():
+            write_csv(table, Path(scratch, f"{name}.csv"), index=table.index.name is not None)
+        mrbma.save(study.fit, Path(scratch, "fit.nc"))
+        write_page(study, Path(scratch, "report.html"), title, top)
+
+        written = [name for name in FILES if Path(scratch, name).exists()]
+        # These are renamed, not deleted: they may have taken hours, or be the user's own.
+        stale = [name for name in FILES if name not in written and (folder / name).exists()]
+        for name in stale:
+            (folder / name).replace(folder / f"{name}.old")
+        for name in written:
+            Path(scratch, name).replace(folder / name)
+    messages = [f"Wrote in {folder}: {', '.join(written)}"]
+    return messages + [f"Not from this run, so renamed to end in .old: {', '.join(stale)}"] * bool(stale)
+
+
+def _tables(study: Study) -> dict[str, pd.DataFrame]:
+    tables = {
+        "summary": study.summary,
+        "models": _joined(study.fit.models(_MODELS), "exposures", "effects"),
+        "credible_sets": _joined(study.sets, "exposures"),
+        **study.further,
+    }
+    if study.influence is not None:
+        tables["influence"] = study.influence
+    if len(log := study.fit.data.log):
+        tables["log"] = log
+    if study.pruning:
+        tables["pruned"] = study.pruning.dropped
+        tables["summary_before_pruning"] = study.pruning.rounds[0].summary()
+    if study.sensitivity is not None:
+        grid = study.sensitivity[["pip", "mace"]].stack(["inclusion", "sigma"])
+        tables["sensitivity"] = grid.reset_index(["inclusion", "sigma"])
+    return tables
+
+
+def _joined(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """Tuples as text, such as ``LDL; HDL``."""
+    return table.assign(**{name: ["; ".join(map(str, cell)) for cell in table[name]] for name in columns})

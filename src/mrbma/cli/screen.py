@@ -1,0 +1,78 @@
+"""What the commands print."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+from typing import TYPE_CHECKING
+
+from mrbma.reporting import tables, verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mrbma.inputs.data import SummaryData
+    from mrbma.reporting.study import Study
+
+_ROWS = 10
+_MOST_NAMES = 60
+
+
+def show_data(data: SummaryData) -> None:
+    """What was recognised, while there is still time to press Ctrl-C."""
+    log = data.log
+    dropped = log[log.action == "dropped"]
+    variants = dropped.variant[dropped.variant != ""].nunique()
+    say(f"Outcome: {data.outcome}")
+    remarks = [f", after dropping {variants:,}"] * bool(variants) + [", with LD"] * (data.ld is not None)
+    say(f"Variants: {len(data.variants):,}{''.join(remarks)}")
+    say(f"Exposures ({len(data.exposures):,}): {verdict.series(data.exposures, _MOST_NAMES)}", "  ")
+    if len(columns := dropped.trait[dropped.variant == ""].unique()):
+        say(f"Left out ({len(columns):,}): {verdict.series(columns)}", "  ")
+    print(flush=True)
+
+
+def show_study(study: Study, top: int | None) -> None:
+    top, count = top or _ROWS, len(study.summary)
+    if study.pruning:
+        dropped = study.pruning.dropped
+        say(f"Pruning dropped {len(dropped):,} of {len(study.pruning.rounds[0].data.variants):,} variants.")
+        _show_table(dropped.head(top).rename(columns=str.capitalize), flush_left=True)
+
+    # Without the Bayes factors, the table fits 100 columns.
+    _show_table(tables.ranking(study, top).drop(columns="log10 BF"))
+    if study.permutation is not None:
+        say(f"Permutation test. Null hypothesis: {study.permutation.attrs['hypothesis']}")
+        _show_table(tables.p_values(study, top))
+    if study.pruning or study.further.keys() & {"sensitivity", "leave_one_out"}:
+        _show_table(tables.robustness(study, top))
+    if study.further.keys() & {"ivw", "univariable", "strength"}:
+        _show_table(tables.classical(study, top))
+    if count > top:
+        print(f"Showing {top:,} of {count:,} exposures; --top N shows more.\n")
+
+    say(" ".join(verdict.finding(study)))
+    trust = verdict.trust(study)
+    print(f"\n{trust.headline}")
+    for point in (study.fit.verdict, *trust.concerns):
+        say(f"- {point}", "  ")
+    print(f"\nSeed: {study.fit.seed}")
+
+
+def say(text: str, indent: str = "") -> None:
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    print(
+        textwrap.fill(text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    )
+
+
+def _show_table(table: pd.DataFrame, flush_left: bool = False) -> None:
+    rows = [list(table.columns), *table.astype(str).to_numpy().tolist()] if len(table) else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if flush_left or not place else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        print("  ".join(cells).rstrip())
+    print()

@@ -1,0 +1,12 @@
+from .chains import ranks as ranks
+from .chains import running_pip as running_pip
+from .chains import trace as trace
+from .model_space import models as models
+from .model_space import sizes as sizes
+from .ranking import effects as effects
+from .ranking import pips as pips
+from .robustness import leave_one_out as leave_one_out
+from .robustness import sensitivity as sensitivity
+from .similarity import correlation as correlation
+from .variants import cooks_distance as cooks_distance
+from .variants import fitted as fitted

@@ -1,0 +1,62 @@
+"""The report's figures, as SVG images inside the page."""
+
+from __future__ import annotations
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mrbma import plot
+from mrbma.plot.canvas import detached
+from mrbma.reporting.study import Study
+
+# Text stays text, which is smaller and lets the browser supply any script. The salt makes files repeatable.
+_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "mrbma"}]
+# A style is global while it lasts, so reports on several threads take turns.
+_drawing = threading.Lock()
+
+
+class Image(NamedTuple):
+    address: str
+    inches: float
+
+
+def draw_figures(study: Study) -> dict[str, Image]:
+    """Those that the study has the material for. The user's own matplotlib style has no part in them."""
+    fit = study.fit
+    plots: dict[str, Callable[[], Axes | Figure]] = {
+        "pips": partial(plot.pips, fit, top=15),
+        "effects": partial(plot.effects, fit, odds_ratios=study.odds_ratios),
+        "models": partial(plot.models, fit),
+        "sizes": partial(plot.sizes, fit),
+    }
+    if len(fit.data.exposures) > 1:
+        plots["correlation"] = partial(plot.correlation, fit)
+    if fit.method == "mcmc":
+        plots["running_pip"] = partial(plot.running_pip, fit)
+    if study.influence is not None:
+        plots["fitted"] = partial(plot.fitted, fit, study.influence)
+        plots["cooks_distance"] = partial(plot.cooks_distance, fit, study.influence)
+    if study.sensitivity is not None:
+        plots["sensitivity"] = partial(plot.sensitivity, study.sensitivity)
+    if study.leave_one_out is not None:
+        plots["leave_one_out"] = partial(plot.leave_one_out, study.leave_one_out)
+    with _drawing, style.context(_STYLE), detached(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        return {name: _image(draw().figure) for name, draw in plots.items()}
+
+
+def _image(figure: Any) -> Image:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return Image(
+        f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", figure.get_figwidth()
+    )

@@ -1,0 +1,126 @@
+"""`report`: a study as one HTML file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from mrbma.analysis.influence import Rule
+from mrbma.analysis.pruning import Pruning
+from mrbma.diagnostics.result import Fit
+from mrbma.errors import DataError, whole_number
+from mrbma.inputs.labels import as_names
+from mrbma.io.atomic import replacing
+from mrbma.model.agreement import RHAT_LIMIT
+from mrbma.reporting import settings, tables, verdict
+from mrbma.reporting.figures import draw_figures
+from mrbma.reporting.study import Study
+
+ROWS = 50
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("mrbma.reporting"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"grouped": "{:,}".format, "series": verdict.series}
+
+
+def report(
+    fit: Fit | Pruning,
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    odds_ratios: bool = False,
+    top: int = ROWS,
+    rule: Rule = "scaled",
+    permutation: pd.DataFrame | None = None,
+    sensitivity: pd.DataFrame | None = None,
+    leave_one_out: pd.DataFrame | None = None,
+    ivw: pd.DataFrame | None = None,
+    univariable: pd.DataFrame | None = None,
+    strength: pd.DataFrame | None = None,
+    notes: Iterable[str] = (),
+) -> Path:
+    """Write one self-contained HTML file: the finding, whether to trust it, the evidence and the methods.
+
+    Credible sets, convergence and influence are always worked out. Slower analyses appear if given.
+
+    Parameters
+    ----------
+    fit
+        A fit, or what `prune` returns. The latter reports the last fit, and what pruning changed.
+    path
+        The file to write. One that is already there is replaced only once the new one is whole.
+    title
+        The page's heading. By default it names the outcome.
+    odds_ratios
+        Give the ranking's effects as odds ratios, for an outcome whose associations are log odds ratios.
+    top
+        The most rows in a table. A table that is cut short says so.
+    rule
+        How outliers are flagged, as in `influence`.
+    permutation, sensitivity, leave_one_out, ivw, univariable, strength
+        What `permutation_test`, `sensitivity`, `leave_one_out`, `ivw`, `univariable` and
+        `instrument_strength` gave for this fit.
+    notes
+        Further lines for the list of warnings.
+
+    Returns
+    -------
+    pathlib.Path
+        The file written.
+
+    Examples
+    --------
+    >>> import mrbma, tempfile
+    >>> fit = mrbma.fit(mrbma.simulate(variants=100, exposures=10, causal=2, seed=1).data)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mrbma.report(fit, f"{folder}/report.html", ivw=mrbma.ivw(fit.data)).name
+    'report.html'
+    """
+    study = Study(
+        fit,
+        permutation=permutation,
+        sensitivity=sensitivity,
+        leave_one_out=leave_one_out,
+        ivw=ivw,
+        univariable=univariable,
+        strength=strength,
+        rule=rule,
+        odds_ratios=odds_ratios,
+        notes=tuple(as_names(notes)),
+    )
+    return write_page(study, path, title, whole_number(top, "top", 1))
+
+
+def write_page(study: Study, path: str | os.PathLike[str], title: str | None, top: int | None) -> Path:
+    path = Path(path).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise DataError(f"A report needs a file's name in a folder that exists, not {str(path)!r}.")
+    fit = study.fit
+    page = _templates.get_template("report.html").render(
+        study=study,
+        fit=fit,
+        data=fit.data,
+        log=fit.data.log,
+        outcome=verdict.outcome_name(study),
+        title=title,
+        top=top or ROWS,
+        tables=tables,
+        figures=draw_figures(study),
+        finding=verdict.finding(study),
+        trust=verdict.trust(study),
+        convergence=fit.convergence() if fit.method == "mcmc" else None,
+        rhat_limit=RHAT_LIMIT,
+        prior=settings.prior_in_words(fit),
+        settings=settings.settings(fit),
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    return path

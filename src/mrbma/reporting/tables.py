@@ -1,0 +1,207 @@
+"""A study's tables as text, rounded for reading. The first column names the row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from mrbma.diagnostics.convergence import ConvergenceReport
+from mrbma.plot.quantities import as_odds_ratios, probability, variant_names
+from mrbma.reporting.study import Study
+from mrbma.reporting.verdict import series
+
+MISSING = "n/a"
+
+
+def ranking(study: Study, top: int) -> pd.DataFrame:
+    table = study.summary.head(top)
+    if study.odds_ratios:
+        table = as_odds_ratios(table)
+    kind, decimals = (
+        "OR" if study.odds_ratios else "effect",
+        _decimals(table.effect_upper - table.effect_lower),
+    )
+    columns = {"PIP": _probabilities(table.pip)}
+    if study.fit.method == "mcmc":
+        columns["MC error"] = _numbers(table.pip_mcse, ".4f")
+    for heading, column in (
+        (f"Averaged {kind}", "mace"),
+        (f"{kind[0].upper()}{kind[1:]} if included", "effect"),
+    ):
+        limits = table[[column, f"{column}_lower", f"{column}_upper"]]
+        columns[f"{heading} (95% CI)"] = _intervals(limits, decimals)
+    columns |= {"log10 BF": _numbers(table.log10_bf, "z.1f"), "FDR": _probabilities(table.fdr)}
+    return _by_exposure(study, top, columns)
+
+
+def credible_sets(study: Study, top: int) -> pd.DataFrame:
+    sets = study.sets.head(top)
+    return _frame(
+        {
+            "Set": sets.index.astype(str),
+            "Exposures": [series(members, 30) for members in sets.exposures],
+            "Probability": _probabilities(sets.probability),
+            "Purity": _numbers(sets.purity, ".2f"),
+        }
+    )
+
+
+def models(study: Study) -> pd.DataFrame:
+    best = study.fit.models()
+    members = [
+        ", ".join(f"{name} ({effect:.3g})" for name, effect in zip(names, effects, strict=True)) or "(empty)"
+        for names, effects in zip(best.exposures, best.effects, strict=True)
+    ]
+    return _frame(
+        {
+            "Rank": best.index.astype(str),
+            "Exposures (effects)": members,
+            "Probability": _probabilities(best.probability),
+            "log10 BF": _numbers(best.log10_bf, "z.1f"),
+        }
+    )
+
+
+def convergence(report: ConvergenceReport, top: int) -> pd.DataFrame:
+    """Those at fault first."""
+    table = report.table.sort_values("status", key=lambda s: s.isin(["ok", "never varied"]), kind="stable")
+    table = table.head(top)
+    return _frame(
+        {
+            "Quantity": table.index,
+            "Mean": _numbers(table["mean"], ".3f"),
+            "R-hat": _numbers(table.r_hat, ".3f"),
+            "ESS": _numbers(table.ess, ",.0f"),
+            "MCSE": _numbers(table.mcse, ".4f"),
+            "Status": table.status,
+        }
+    )
+
+
+def acceptance(report: ConvergenceReport) -> pd.DataFrame:
+    table = report.acceptance
+    return _frame(
+        {
+            "Move": [move.replace("_", " ") for move in table.index],
+            "Proposed": _numbers(table.proposed, ",.0f"),
+            "Accepted": _numbers(table.rate, ".1%"),
+        }
+    )
+
+
+def flagged(study: Study, top: int) -> pd.DataFrame:
+    if (table := study.flagged.head(top)).empty:
+        return table
+    flags = table[["outlier", "influential"]]
+    return _frame(
+        {
+            "Variant": variant_names(table),
+            "q": _numbers(table.q, ".1f"),
+            "Scaled q": _numbers(table.q_scaled, ".1f"),
+            "Leverage": _numbers(table.leverage, ".2f"),
+            "Cook's distance": _numbers(table.cooks_distance, ".2f"),
+            "Flag": [series(flags.columns[row]) for row in flags.to_numpy()],
+        }
+    )
+
+
+def robustness(study: Study, top: int) -> pd.DataFrame:
+    """The PIP beside what it was, or would be, under each check that was run."""
+    names = study.summary.index[:top]
+    columns = {"PIP": _probabilities(study.summary.pip[names])}
+    if study.pruning:
+        columns["Before pruning"] = _probabilities(study.pruning.rounds[0].pip[names])
+    if study.sensitivity is not None:
+        columns["Across priors"] = _ranges(study.sensitivity["pip"].loc[names])
+    if study.leave_one_out is not None:
+        columns["Without one variant"] = _ranges(study.leave_one_out[names].T)
+    return _by_exposure(study, top, columns)
+
+
+def p_values(study: Study, top: int) -> pd.DataFrame:
+    names = study.summary.index[:top]
+    columns = {"PIP": _probabilities(study.summary.pip[names])}
+    if study.permutation is not None:
+        headings = {"p_value": "p", "p_fdr": "p, Benjamini-Hochberg", "p_nyholt": "p, Nyholt"}
+        columns |= {heading: _p(study.permutation.loc[names, name]) for name, heading in headings.items()}
+    return _by_exposure(study, top, columns)
+
+
+def classical(study: Study, top: int) -> pd.DataFrame:
+    """Instrument strength and ordinary MR estimates, as far as they are known."""
+    names, columns = study.summary.index[:top], {}
+    if study.f is not None:
+        columns["Mean F"] = _numbers(study.f[names], ",.1f")
+    if study.strength is not None:
+        columns["Conditional F"] = _numbers(study.strength.conditional_f[names], ",.1f")
+    for heading, table in (("Univariable", study.univariable), ("Multivariable", study.ivw)):
+        if table is not None:
+            table = table.loc[names]
+            limits = table[["estimate", "lower", "upper"]]
+            columns[f"{heading} IVW (95% CI)"] = _intervals(limits, _decimals(table.upper - table.lower))
+            columns[f"{heading} p"] = _p(table.p_value)
+    return _by_exposure(study, top, columns)
+
+
+def changes(log: pd.DataFrame) -> pd.DataFrame:
+    """How many variants and whole traits each kind of action touched."""
+    variants, traits = log.variant.replace("", None), log.trait.where(log.variant == "").replace("", None)
+    counts = pd.DataFrame({"variants": variants, "traits": traits}).groupby(log.action).nunique()
+    return _frame(
+        {
+            "Action": counts.index,
+            "Variants": _numbers(counts.variants, ",.0f"),
+            "Whole traits or columns": _numbers(counts.traits, ",.0f"),
+        }
+    )
+
+
+def log_entries(log: pd.DataFrame, top: int) -> pd.DataFrame:
+    """Drops first, and the routine allele flips last."""
+    table = log.sort_values(
+        "action", key=lambda a: a.map({"dropped": 0, "flipped": 2}).fillna(1), kind="stable"
+    )
+    return table.head(top).rename(columns=str.capitalize)
+
+
+def _by_exposure(study: Study, top: int, columns: dict[str, list[str]]) -> pd.DataFrame:
+    return _frame({"Exposure": study.summary.index[:top], **columns})
+
+
+def _frame(columns: dict[str, list[str] | pd.Index | pd.Series]) -> pd.DataFrame:
+    return pd.DataFrame({heading: list(cells) for heading, cells in columns.items()})
+
+
+def _each(values: pd.Series, write: Callable[[float], str]) -> list[str]:
+    return [MISSING if np.isnan(value) else write(value) for value in values]
+
+
+def _numbers(values: pd.Series, spec: str) -> list[str]:
+    return _each(values, lambda value: format(value, spec))
+
+
+def _probabilities(values: pd.Series) -> list[str]:
+    return _each(values, lambda value: probability(value, 3))
+
+
+def _p(values: pd.Series) -> list[str]:
+    return _each(values, lambda value: f"{value:#.2g}" if value > 1e-300 else "<1e-300")
+
+
+def _ranges(pips: pd.DataFrame) -> list[str]:
+    ends = zip(_probabilities(pips.min(axis=1)), _probabilities(pips.max(axis=1)), strict=True)
+    return [low if low == high else f"{low} to {high}" for low, high in ends]
+
+
+def _decimals(widths: pd.Series) -> np.ndarray:
+    """Three, or as many more as it takes to show each interval's width, whatever the exposure's units."""
+    return 1 - np.floor(np.log10(widths.fillna(1).clip(1e-12, 0.05).to_numpy())).astype(int)
+
+
+def _intervals(limits: pd.DataFrame, decimals: np.ndarray) -> list[str]:
+    return [
+        MISSING if np.isnan(row[0]) else "{:z.{n}f} ({:z.{n}f} to {:z.{n}f})".format(*row, n=n)
+        for row, n in zip(limits.to_numpy(), decimals, strict=True)
+    ]
