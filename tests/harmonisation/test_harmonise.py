@@ -84,6 +84,11 @@ def test_a_file_without_rsids_is_matched_by_position(variants, spelled):
     assert set(logged(data, "noted").query("trait == 'HDL'").index) == set(NAMES)
 
 
+def test_a_long_table_may_name_variants_in_one_trait_only():
+    exposures = EXPOSURES | {"HDL": without_rsids(EXPOSURES["HDL"])}
+    assert_same_analysis(harmonise(long_table(exposures), OUTCOME), EXPOSURES, OUTCOME)
+
+
 def test_positions_find_rsids_through_a_file_with_both():
     places = (OUTCOME["chromosome"] + ":" + OUTCOME["position"].astype(str)).tolist()
     data = harmonise(EXPOSURES, OUTCOME.drop(columns=["chromosome", "position"]), variants=places)
@@ -98,6 +103,12 @@ def test_genome_builds():
         harmonise(EXPOSURES, without_rsids(moved), variants=NAMES)
     with pytest.raises(DataError, match=r"TG can be matched only by position.*different genome builds"):
         harmonise(EXPOSURES | {"TG": without_rsids(EXPOSURES["TG"])}, moved, variants=NAMES)
+
+
+def test_genome_builds_with_no_rsids_at_all():
+    exposures = {"LDL": without_rsids(EXPOSURES["LDL"]), "HDL": without_rsids(EXPOSURES["HDL"], shift=777)}
+    with pytest.raises(DataError, match=r"HDL can be matched only by position.*another genome build"):
+        harmonise(exposures, without_rsids(OUTCOME))
 
 
 def test_instruments_are_chosen_as_a_naive_search_does():
@@ -165,10 +176,12 @@ def test_minor_allele_frequencies_are_not_used_to_infer_strand(trait):
     assert logged(data, "flipped").empty
 
 
-def test_a_mislabelled_effect_allele_is_noticed():
+def test_a_mislabelled_effect_allele_is_refused():
     hdl = EXPOSURES["HDL"].rename(columns={"effect_allele": "other_allele", "other_allele": "effect_allele"})
-    with pytest.warns(DataWarning) as caught:
+    with pytest.raises(DataError, match=r"'HDL' and 'outcome' have opposite frequencies at 100%"):
         harmonise(EXPOSURES | {"HDL": hdl}, OUTCOME, variants=NAMES)
+    with pytest.warns(DataWarning) as caught:
+        harmonise(EXPOSURES | {"HDL": hdl}, OUTCOME, variants=NAMES[:10])
     assert "may name the wrong effect allele" in str(caught[0].message)
 
 

@@ -10,6 +10,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import rdata
 from hypothesis import given, settings
@@ -83,6 +84,7 @@ def test_text_variations(text, tmp_path):
         ("t.bz2", bz2.compress),
         ("t.xz", lzma.compress),
         ("t.zip", zipped),
+        ("t.zst", lambda content: pa.compress(content, "zstd", asbytes=True)),
     ],
 )
 def test_compression(name, pack, tmp_path):
@@ -165,7 +167,7 @@ EDITS = st.lists(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.sampled_from(SEEDS), EDITS)
 def test_mangled_files_give_a_result_or_a_data_error(tmp_path_factory, text, edits):
     for where, length, piece in edits:

@@ -150,9 +150,10 @@ def test_a_p_that_gives_no_se_drops_the_variant(p):
     assert list(data.variants) == VARIANTS[1:]
 
 
-def test_an_exposure_without_se_costs_no_variants():
+@pytest.mark.parametrize("more", [{}, {"se_HDL": np.nan}])
+def test_an_exposure_without_se_costs_no_variants(more):
     with pytest.warns(DataWarning, match="not given for 'HDL'"):
-        data = read(plain(se_LDL=LDL_SE))
+        data = read(plain(se_LDL=LDL_SE, **more))
     assert (data.se_exposure, data.beta_exposure.shape) == (None, (6, 2))
 
 

@@ -132,6 +132,7 @@ def test_vcf_with_several_traits_and_alleles(saved):
         ("SNP EA OR SE|rs1 A -0.1 0.02", None, "impossible for odds_ratio"),
         ("SNP EA BETA SE|rs1 A 0.1 0.02", {"beta": "b_ivw"}, "no column 'b_ivw'"),
         ("SNP EA BETA SE|rs1 A 0.1 0.02", {"BETA": "beta"}, "maps roles to headers"),
+        ("SNP EA BETA SE|rs1 A 0.1 0.02", {"beta": 3}, "no column '3'"),
     ],
 )
 def test_faults_are_named(text, columns, message, saved):

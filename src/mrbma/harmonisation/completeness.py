@@ -33,10 +33,8 @@ def incomplete_variants(
     known_z = np.abs(exposure_z[~np.isnan(exposure_z)])
     only_hits = len(worst) > 1 and 2 * len(lost) > len(variants) and len(known_z) and known_z.min() > _HIT_Z
     if only_hits or len(variants) - len(lost) < 2:
-        raise DataError(
-            f"{need} That leaves {len(variants) - len(lost):,}. If each exposure lists only its own top "
-            "hits, look up all the variants in each exposure's full GWAS."
-        )
+        advice = " If each exposure lists only its own top hits, look up every variant in each full GWAS."
+        raise DataError(f"{need} That leaves {len(variants) - len(lost):,}.{advice * (len(worst) > 1)}")
     warn(f"{need} Dropped for missing values: {listing(variants[lost])}. See the log.")
     names, log = np.asarray(traits, dtype=object), []
     for row in lost.tolist():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import pandas as pd
 
@@ -93,17 +94,18 @@ class Instruments:
 
     def claim(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of `table` that are instruments, with the columns `instrument` and `by_position`."""
-        names = [self.by_name.get(name) for name in table["variant"].tolist()]
+        named = [self.by_name.get(name) for name in table["variant"].tolist()]
+        claimed = table.assign(instrument=pd.Series(named, table.index, dtype=str), by_position=False)
         if self.by_locus:
-            # Two different rsIDs are two variants, even at one position.
-            found, rsids = set(names), is_rsid(table["variant"]).tolist()
-            there = [self.by_locus.get(locus) for locus in loci(table).tolist()]
-            placed = [
-                None if name or other in found or (rsid and other in self.with_rsid) else other
-                for name, other, rsid in zip(names, there, rsids, strict=True)
+            traits = table["trait"].tolist() if "trait" in table else [None] * len(table)
+            found = set(zip(traits, named, strict=True))
+            rest = claimed["instrument"].isna().to_numpy()
+            there = [self.by_locus.get(locus) for locus in loci(table[rest]).tolist()]
+            rsids = is_rsid(table["variant"][rest])
+            # A match by name comes first, and two different rsIDs are two variants even at one position.
+            claimed.loc[rest, "instrument"] = [
+                None if (trait, name) in found or (rsid and name in self.with_rsid) else name
+                for trait, name, rsid in zip(compress(traits, rest), there, rsids, strict=True)
             ]
-        else:
-            placed = [None] * len(names)
-        by_name, by_position = (pd.Series(found, table.index, dtype=str) for found in (names, placed))
-        claimed = table.assign(instrument=by_name.fillna(by_position), by_position=by_position.notna())
+            claimed["by_position"] = rest
         return claimed.dropna(subset="instrument")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mrbma.errors import listing, warn
+from mrbma.errors import DataError, listing, warn
 from mrbma.harmonisation.alleles import Pair, is_palindromic, is_sequence, relate
 from mrbma.inputs.data import LogRow
 
@@ -114,6 +114,12 @@ def _untrusted_frequencies(
         base = int(np.bincount(anchor[evidence[:, column] < 0]).argmax())
         if minor := [j for j in (column, base) if minor_only[j]]:
             blamed |= {traits[j]: "look like minor-allele frequencies" for j in minor}
+        elif conflicts[column] >= 20 and share[column] > 0.9:
+            raise DataError(
+                f"{traits[column]!r} and {traits[base]!r} have opposite frequencies at {share[column]:.0%} of "
+                "variants. One of them names the wrong effect allele, which would reverse its effects, or "
+                "gives the other allele's frequency. Correct it with columns, or set frequency to None there."
+            )
         elif conflicts[column] >= 3 and share[column] > 0.1:
             blamed[traits[column]] = (
                 f"contradict those of {traits[base]!r} at {conflicts[column]:,} variants, so one of the two "

@@ -86,7 +86,7 @@ GWAS_FORMATS = [
     ),
     Format(
         "METAL",
-        "markername allele1 allele2 effect stderr",
+        "allele1 allele2 effect stderr",
         {"effect_allele": "allele1", "other_allele": "allele2", "frequency": "freq1"},
     ),
     Format(

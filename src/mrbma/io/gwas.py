@@ -93,12 +93,10 @@ class Gwas:
         self.traits: list[str] = []
         self.has_unnamed_rows = False
 
-    def is_long(self) -> bool:
-        """Whether a column names each row's trait, as in a table of chosen instruments."""
+    def header_roles(self) -> set[str]:
+        """The roles that the header names, without reading the rows. A VCF's header names none."""
         names = headers(self.source)
-        if vcf.is_vcf(names):
-            return False
-        return bool(find_roles(names, self.columns, self.name, self.side).keys() & {"trait", "trait_id"})
+        return set() if vcf.is_vcf(names) else set(find_roles(names, self.columns, self.name, self.side))
 
     def everything(self) -> pd.DataFrame:
         return self._read(None)

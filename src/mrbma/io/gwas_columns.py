@@ -57,6 +57,7 @@ def _override(roles: Roles, names: list[str], columns: Columns, source: str) -> 
         )
     chosen = {}
     for role, header in columns.items():
+        header = None if header is None else str(header)
         found = [j for j, name in enumerate(names) if name == header]
         chosen[role] = found or [j for j, name in enumerate(names) if header and plain(name) == plain(header)]
         if header is not None and not chosen[role]:

@@ -10,7 +10,7 @@ from mrbma.errors import DataError, listing, warn
 from mrbma.harmonisation.identity import Instruments, is_rsid, on_other_builds
 from mrbma.inputs.data import LogRow
 from mrbma.io.gwas import Gwas
-from mrbma.io.sources import file_stem, is_path
+from mrbma.io.sources import existing, file_stem, is_path
 from mrbma.io.trait_names import the_trait
 from mrbma.runtime import progress_bar, resolve_cores, thread_map
 
@@ -29,11 +29,16 @@ class Lookup:
         self._exposures, self._outcome = list(exposures.values()), outcome
         self._names = {gwas: name for name, gwas in exposures.items()} | {outcome: outcome_name}
         self._cores, self._progress = resolve_cores(cores), progress
+        # A slip in the last file's name or the outcome's header should not wait for all the reading.
+        outcome.header_roles()
+        for gwas in self._exposures:
+            if is_path(gwas.source):
+                existing(gwas.source)
 
     def long_table(self) -> pd.DataFrame | None:
         """All the exposures' rows, if they came as one table of chosen instruments."""
         gwas = self._exposures[0]
-        if self._names[gwas] is not None or not gwas.is_long():
+        if self._names[gwas] is not None or not gwas.header_roles() & {"trait", "trait_id"}:
             return None
         table = self._named(gwas, gwas.chosen())
         if (unnamed := table["variant"].isna()).any():
@@ -72,7 +77,7 @@ class Lookup:
             rows = pd.concat(found.values(), ignore_index=True)
 
         builds = on_other_builds(rows)
-        _check_positions(found, better, builds, len(names))
+        _check_positions(found, better, builds)
         if builds:
             rows = rows[~(rows["by_position"] & is_rsid(rows["instrument"]))]
         rows = rows.assign(variant=rows["instrument"])
@@ -115,23 +120,31 @@ class Lookup:
         return traits
 
 
-def _check_positions(found: dict[Gwas, pd.DataFrame], sought: Instruments, builds: dict, count: int) -> None:
+def _check_positions(found: dict[Gwas, pd.DataFrame], sought: Instruments, builds: dict[str, str]) -> None:
     """Refuse a file that has to be matched by position, where the positions cannot be relied on."""
     differences = "; ".join(f"{one!r} differs from {other!r}" for one, other in list(builds.items())[:5])
+    *exposures, outcome = found
+    has = {gwas: set(table["instrument"].tolist()) for gwas, table in found.items()}
     for gwas, table in found.items():
         if not gwas.has_unnamed_rows or "position" not in table or is_rsid(table["variant"]).any():
             continue
+        problem = f"{gwas.name} can be matched only by position"
         if builds:
             raise DataError(
-                f"{gwas.name} can be matched only by position, but the files are on different genome builds "
-                f"({differences}). Lift them to one build, or add rsIDs."
+                f"{problem}, but the files are on different genome builds ({differences}). Lift them to one "
+                "build, or add rsIDs."
             )
-        if (matched := table["instrument"].nunique()) < 0.2 * count:
-            cause = "it is probably on another genome build" if sought.by_locus else "no file gives theirs"
+        if not sought.by_locus and not has[gwas]:
             raise DataError(
-                f"{gwas.name} can be matched only by position, and has {matched:,} of {count:,} variants: "
-                f"{cause}. Use files on one build, or add rsIDs."
+                f"{problem}, but no other file gives the variants' positions. Add them, or rsIDs."
             )
+        # Across builds, a few positions in a thousand coincide by chance.
+        for other in exposures if gwas is outcome else [outcome]:
+            if (shared := len(has[gwas] & has[other])) < 0.2 * len(has[other]):
+                raise DataError(
+                    f"{problem}, and has {shared:,} of the {len(has[other]):,} variants in {other.name}. "
+                    "It is probably on another genome build, or lists only its own hits."
+                )
     if builds:
         warn(f"The files are on different genome builds ({differences}). They were matched by rsID alone.")
 

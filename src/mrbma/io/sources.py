@@ -38,6 +38,13 @@ def describe(source: object, otherwise: str = "the table") -> str:
     return str(source) if is_path(source) else otherwise
 
 
+def existing(name: Any) -> Path:
+    """The path of a file that can be opened, or else the usual `OSError`."""
+    path = Path(name).expanduser()
+    path.open("rb").close()
+    return path
+
+
 def file_stem(path: Any) -> str:
     """A file's name without the endings that give its format: ``LDL.C`` for ``gwas/LDL.C.tsv.gz``."""
     return _ENDINGS.sub("", Path(path).name)
@@ -114,8 +121,7 @@ def _parquet_blocks(file: Any) -> Iterator[pa.Table]:
 @contextmanager
 def _opened(name: Any) -> Iterator[Any]:
     """The file's bytes, decompressed. Whatever goes wrong in decoding them becomes a `DataError`."""
-    path = Path(name).expanduser()
-    path.open("rb").close()  # A missing or forbidden file stays an OSError.
+    path = existing(name)
     try:
         with ExitStack() as stack:
             if path.suffix.lower() == ".zip":

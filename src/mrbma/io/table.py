@@ -31,6 +31,13 @@ class Table:
     unreadable: np.ndarray
     cells: Callable[[int], Cells]
 
+    def rows(self, kept: np.ndarray) -> Table:
+        """The rows where `kept` is true."""
+        if kept.all():
+            return self
+        numbers, unreadable = self.numbers[kept], self.unreadable[kept]
+        return Table(self.source, self.names, numbers, unreadable, lambda j: self.cells(j).filter(kept))
+
     @cached_property
     def empty(self) -> np.ndarray:
         """Which columns have nothing in them."""
@@ -60,12 +67,10 @@ def read_table(source: Any, name: str | None = None) -> Table:
         parsed = numbers(pa.chunked_array([chunk for j in band for chunk in _chunks(column(j))], pa.string()))
         values[:, band], unreadable[:, band] = (part.reshape(len(band), shape[0]).T for part in parsed)
 
-    rows = np.flatnonzero(unreadable.any(axis=1) | ~np.isnan(values).all(axis=1))
-    if not len(rows):
+    filled = np.any(unreadable | ~np.isnan(values), axis=1)
+    if not filled.any():
         raise DataError(f"{name} has no rows.")
-    if len(rows) == shape[0]:
-        return Table(name, names, values, unreadable, column)
-    return Table(name, names, values[rows], unreadable[rows], lambda j: column(j).take(rows))
+    return Table(name, names, values, unreadable, column).rows(filled)
 
 
 def _within_limits(source: Any, name: str) -> pa.Table:

@@ -25,7 +25,7 @@ from mrbma.io.statistics import derived_se, holds_logarithms
 from mrbma.io.table import Table, read_table
 from mrbma.io.wide_columns import Layout, Trait, find_layout
 
-_SUMMARY_ROW = r"(?i)(grand )?(totals?|sum|mean|average):?"
+_TOTALS = r"(?i)(grand )?(totals?|sum|mean|average):?"
 
 
 def read(
@@ -72,22 +72,20 @@ def read(
     wanted = None if exposures is None else as_names(exposures)
     if is_long(table):
         return read_long(table, outcome, wanted, ld)
+    table, log = _without_totals(table)
     layout = find_layout(table, None if outcome is None else str(outcome), wanted)
     check_size(len(table.numbers), len(layout.exposures))
     _require_one_coding(table)
     annotation = _annotation(table, layout)
     variants, traits = annotation.index, [*layout.exposures, layout.outcome]
-    log = _unused_columns(table, layout)
+    log += _unused_columns(table, layout)
     beta, se, present = _associations(table, traits, variants, log)
 
     names = [trait.name for trait in traits]
-    if (summary := variants.str.fullmatch(_SUMMARY_ROW)).any():
-        warn(f"The row {listing(variants[summary])} of {name} is not a variant, and is left out.")
-        log += [(row, "", "dropped", "not a variant") for row in variants[summary]]
     if not present.all():
         with np.errstate(all="ignore"):
             log += incomplete_variants(present, variants, names, beta[:, :-1] / se[:, :-1])
-    kept = present.all(axis=1) & ~summary
+    kept = present.all(axis=1)
     if ld is not None:
         ld, changes = signed_ld(labelled_ld(ld, variants.tolist()), annotation[kept])
         kept, log = variants.isin(ld.index), log + changes
@@ -106,6 +104,16 @@ def read(
         annotation=annotation,
         log=log,
     )
+
+
+def _without_totals(table: Table) -> tuple[Table, list[LogRow]]:
+    """Leave out a spreadsheet's closing rows, which are labelled in the first column of text."""
+    for place in np.flatnonzero(table.unreadable[-1])[:1].tolist():
+        labels = cells.text(table.cells(place))
+        if (totals := labels.str.fullmatch(_TOTALS).to_numpy()).any():
+            warn(f"The row {listing(labels[totals])} of {table.source} is not a variant, and is left out.")
+            return table.rows(~totals), [(label, "", "dropped", "not a variant") for label in labels[totals]]
+    return table, []
 
 
 def _associations(
@@ -127,7 +135,7 @@ def _associations(
 
     faulty = np.any(table.unreadable, axis=0)
     (beta, _), (se, se_places) = matrix("beta"), matrix("se")
-    needs_se = se_places >= 0
+    needs_se = (se_places >= 0) & ~table.empty[se_places]
     if tested := [j for j, trait in enumerate(traits) if {"p", "neg_log10_p"} & trait.columns.keys()]:
         (p, p_places), (given_log_p, _) = matrix("p"), matrix("neg_log10_p")
         log_p = cells.neg_log10(p)

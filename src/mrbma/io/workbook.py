@@ -1,4 +1,4 @@
-"""The table in an Excel or OpenDocument workbook."""
+"""The table in an Excel workbook."""
 
 from __future__ import annotations
 
