@@ -14,7 +14,7 @@ from tqdm import tqdm
 from mrbma.errors import DataError
 from mrbma.kernels.cholesky import new_model
 from mrbma.kernels.enumeration import Sums, enumerate_branch, new_sums, new_tree
-from mrbma.model.assembly import MODELS_KEPT, assemble, describe_draws, effect_moments
+from mrbma.model.assembly import MODELS_KEPT, as_draws, assemble, effect_moments, resolve_extremes
 from mrbma.model.model_prior import ModelPrior
 from mrbma.model.neighbourhood import Neighbourhood, tally_everything
 from mrbma.model.posterior import NONE, Marginals, Posterior, TopModels
@@ -86,7 +86,8 @@ def enumerate_posterior(
 
     width = max(1, np.count_nonzero(sums.draws != NONE, axis=1).max())
     members = sums.draws[:, :width].astype(np.int64).reshape(chains, DRAWS_PER_CHAIN, width)
-    draws = describe_draws(target, members, rng)
+    described = target.describe(members.reshape(-1, width), rng)
+    draws = as_draws(members, described.log_posterior, described)
     tally = tally_everything(target, np.ascontiguousarray(members[0, :256]).reshape(4, -1, width)).mean(
         axis=0
     )
@@ -102,7 +103,7 @@ def enumerate_posterior(
     best = target.describe(sums.best_models.astype(np.int64))
     probability = np.exp(sums.best_scores - run.origin) / sums.sizes.sum()
     top_models = TopModels(sums.best_models, probability, best.log_bf, best.centre)
-    return assemble(target, marginals, draws, top_models, sums.sizes, None)
+    return assemble(target, resolve_extremes(target, marginals, draws), draws, top_models, sums.sizes, None)
 
 
 class _Enumeration:

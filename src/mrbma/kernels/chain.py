@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, append, build, build_changed, remove, score_change
-from mrbma.kernels.elementary import exp
-from mrbma.kernels.jit import inlined, kernel, routine
+from mrbma.kernels.cholesky import NONE, Model, apply_change, build, copy_model, list_changed, score_change
+from mrbma.kernels.elementary import log
+from mrbma.kernels.jit import inlined, kernel
 from mrbma.kernels.moves import (
     ADD,
     GUIDED_SWAP,
@@ -22,7 +22,7 @@ from mrbma.kernels.moves import (
     propose_remove,
     propose_swap,
 )
-from mrbma.kernels.neighbours import Panel, tally_stars
+from mrbma.kernels.neighbours import Panel, load_panel, tally_stars
 from mrbma.kernels.reference import by_reference
 from mrbma.kernels.score import Problem
 
@@ -42,7 +42,7 @@ class Record(NamedTuple):
     draws: np.ndarray  # draw, slot, padded with NONE
     log_posteriors: np.ndarray  # by draw
     sizes: np.ndarray  # steps spent at each model size
-    moves: np.ndarray  # PROPOSED or ACCEPTED, move
+    moves: np.ndarray  # PROPOSED or ACCEPTED, move; each jump counts as a move of its own
 
 
 @inlined
@@ -57,13 +57,14 @@ def _step(
     rng: np.random.Generator,
 ) -> bool:
     """Make one proposal, and say whether it was accepted."""
-    move = draw_move(proposals, rng.random())
+    move, jump, side = draw_move(proposals, rng.random()), 0, 0
     if move == ADD:
         slot, newcomer, hastings = propose_add(model, proposals, leaving, rng)
     elif move == REMOVE:
         slot, newcomer, hastings = propose_remove(problem, model, proposals, leaving, rng)
     elif move == JUMP:
-        slot, newcomer, hastings = NONE, NONE, propose_jump(problem, model, spare, proposals, rng)
+        jump, side = propose_jump(model, proposals, rng)
+        slot, newcomer, hastings = NONE, NONE, 0.0 if side == NONE else 1.0
     else:
         slot, newcomer, hastings = propose_swap(
             problem, model, proposals, panel.layout, move == GUIDED_SWAP, leaving, rng
@@ -71,35 +72,48 @@ def _step(
     if hastings == 0:
         return False
 
-    moves[PROPOSED, move] += 1
-    proposed = np.nan if move == JUMP else score_change(problem, model, slot, newcomer)
-    afresh = np.isnan(proposed)
-    if afresh:
-        if move != JUMP:
-            build_changed(problem, model, spare, slot, newcomer)
-        proposed = spare.totals.log_posterior
-    if not rng.random() < hastings * exp(proposed - model.totals.log_posterior):
-        return False
-
-    moves[ACCEPTED, move] += 1
-    if afresh:
-        build(problem, model, spare.members[: spare.totals.count])
+    moves[PROPOSED, move + jump] += 1
+    threshold = model.totals.log_posterior + log((1 - rng.random()) / hastings)
+    if move == JUMP:
+        _jump(problem, model, spare, proposals.jumps[jump, side], proposals.jumps[jump, 1 - side])
     else:
-        if slot != NONE:
-            remove(problem, model, slot)
-        if newcomer != NONE:
-            append(problem, model, newcomer)
+        change = score_change(problem, model, slot, newcomer)
+        if change.log_posterior < threshold:
+            return False
+        if not np.isnan(change.log_posterior):
+            moves[ACCEPTED, move] += 1
+            apply_change(problem, model, slot, newcomer, change)
+            return True
+        list_changed(model, spare, slot, newcomer)
+        build(problem, spare, spare.members)
+    if spare.totals.log_posterior < threshold:
+        return False
+    moves[ACCEPTED, move + jump] += 1
+    copy_model(spare, model)
     return True
 
 
-@routine
-def walk(
-    problem: Problem,
-    model: Model,
-    spare: Model,
-    proposals: Proposals,
-    panel: Panel,
-    record: Record,
+@inlined
+def _jump(problem: Problem, model: Model, spare: Model, old: np.ndarray, new: np.ndarray) -> None:
+    """Make in `spare` the model with `new` in place of `old`, by one update after another."""
+    copy_model(model, spare)
+    for place in range(len(old)):
+        slot = NONE
+        for member in range(spare.totals.count):
+            slot = member if spare.members[member] == old[place] else slot
+        if slot == NONE and new[place] == NONE:
+            break
+        change = score_change(problem, spare, slot, new[place])
+        if np.isnan(change.log_posterior):
+            list_changed(spare, spare, slot, new[place])
+            build(problem, spare, spare.members)
+        else:
+            apply_change(problem, spare, slot, new[place], change)
+
+
+@kernel
+def advance(
+    given: tuple[Problem, Model, Model, Proposals, Panel, Record],
     rng: np.random.Generator,
     start: int,
     stop: int,
@@ -108,6 +122,9 @@ def walk(
 
     That is short of `stop` if the model needs more room. Where a run is cut does not change it.
     """
+    problem, model, spare = by_reference(given[0]), by_reference(given[1]), by_reference(given[2])
+    proposals, panel, record = by_reference(given[3]), by_reference(given[4]), by_reference(given[5])
+    load_panel(problem, panel)
     totals = model.totals
     largest = len(model.members) - proposals.jumps.shape[2] - 1
     step = start
@@ -136,15 +153,3 @@ def walk(
             for slot in range(record.draws.shape[1]):
                 record.draws[draw, slot] = model.members[slot] if slot < totals.count else NONE
     return step
-
-
-@kernel
-def advance(
-    given: tuple[Problem, Model, Model, Proposals, Panel, Record],
-    rng: np.random.Generator,
-    start: int,
-    stop: int,
-) -> int:
-    problem, model, spare = by_reference(given[0]), by_reference(given[1]), by_reference(given[2])
-    proposals, panel, record = by_reference(given[3]), by_reference(given[4]), by_reference(given[5])
-    return walk(problem, model, spare, proposals, panel, record, rng, start, stop)

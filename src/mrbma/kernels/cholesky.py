@@ -92,50 +92,54 @@ def member_moments(model: Model, slot: int) -> tuple[float, float, float]:
     return effect, variance, overlap
 
 
-@inlined
-def score_change(problem: Problem, model: Model, slot: int, newcomer: int) -> float:
-    """The log posterior once `slot` has left and `newcomer` has joined; either may be `NONE`.
+class Change(NamedTuple):
+    """A scored move, with what is needed to carry it out."""
 
-    NaN where X'X is too imprecise to tell.
-    """
+    log_posterior: float  # NaN where X'X is too imprecise to tell
+    log_det: float
+    pivot: float  # these two are the newcomer's, before anyone leaves
+    cross: float
+
+
+@routine
+def score_change(problem: Problem, model: Model, slot: int, newcomer: int) -> Change:
+    """Score the model once `slot` has left and `newcomer` has joined; either may be `NONE`."""
     totals = model.totals
     size, log_odds, rss, squares = totals.count, totals.log_odds, totals.rss, totals.squares
-    pivot, cross, diagonal, det_ratio = 1.0, 0.0, 1.0, 1.0
+    pivot, cross, diagonal = 1.0, 0.0, 1.0
     if newcomer != NONE:
         pivot, cross = project(problem, model, newcomer)
         diagonal, penalty = problem.diagonal[newcomer], problem.mean[newcomer] ** 2
         size, log_odds = size + 1, log_odds + problem.log_odds[newcomer]
-        rss, squares = rss + penalty, squares + penalty
+        rss, squares = rss + penalty - cross * cross / pivot, squares + penalty
+    imprecise = totals.fragile or cancels(problem.exponent, diagonal, pivot, squares, rss)
+    det_ratio = pivot
     if slot != NONE:
-        effect, det_ratio, overlap = member_moments(model, slot)
-        leaver = model.members[slot]
-        size, log_odds = size - 1, log_odds - problem.log_odds[leaver]
-        rss += effect * effect / det_ratio - problem.mean[leaver] ** 2
+        effect, variance, overlap = member_moments(model, slot)
         if newcomer != NONE:
-            pivot += overlap * overlap / det_ratio
-            cross += overlap * effect / det_ratio
-    rss -= cross * cross / pivot
-    if totals.fragile or cancels(problem.exponent, diagonal, pivot, squares, rss):
-        return np.nan
-    log_bf = log_bayes_factor(problem.exponent, totals.log_det + log(det_ratio * pivot), rss)
-    return problem.log_size[size] + log_odds + log_bf
+            effect -= overlap * cross / pivot
+            variance += overlap * overlap / pivot
+        leaver = model.members[slot]
+        size, log_odds, det_ratio = size - 1, log_odds - problem.log_odds[leaver], pivot * variance
+        rss += effect * effect / variance - problem.mean[leaver] ** 2
+        imprecise = imprecise or cancels(problem.exponent, 1.0, 1.0, squares, rss)
+    log_det = totals.log_det + log(det_ratio)
+    score = problem.log_size[size] + log_odds + log_bayes_factor(problem.exponent, log_det, rss)
+    return Change(np.nan if imprecise else score, log_det, pivot, cross)
 
 
 @routine
-def append(problem: Problem, model: Model, newcomer: int) -> None:
-    pivot, cross = project(problem, model, newcomer)
-    totals = model.totals
-    rss = totals.rss + problem.mean[newcomer] ** 2 - cross * cross / pivot
-    # A true pivot is at least 1. The floor keeps NaN out of the factor when rounding says otherwise.
-    _append_row(problem, model, newcomer, max(pivot, 0.5), cross, rss)
-    if cancels(problem.exponent, problem.diagonal[newcomer], pivot, totals.squares, rss):
-        totals.fragile = True
+def apply_change(problem: Problem, model: Model, slot: int, newcomer: int, change: Change) -> None:
+    """Carry out the change that was scored last."""
+    if newcomer != NONE:
+        _append_row(problem, model, newcomer, change.pivot, change.cross)
+    if slot != NONE:
+        _remove_row(problem, model, slot)
+    model.totals.log_det, model.totals.log_posterior = change.log_det, change.log_posterior
 
 
 @inlined
-def _append_row(
-    problem: Problem, model: Model, newcomer: int, pivot: float, cross: float, rss: float
-) -> None:
+def _append_row(problem: Problem, model: Model, newcomer: int, pivot: float, cross: float) -> None:
     totals = model.totals
     size, scale = max(totals.count, 0), 1 / np.sqrt(pivot)
     for start in range(0, size, LANES):
@@ -146,12 +150,15 @@ def _append_row(
     model.inverse[size, size] = scale
     model.rotated[size] = cross * scale
     model.members[size] = newcomer
-    totals.squares += problem.mean[newcomer] ** 2
-    _settle(problem, model, size + 1, problem.log_odds[newcomer], pivot, rss)
+    penalty = problem.mean[newcomer] ** 2
+    totals.count += 1
+    totals.log_odds += problem.log_odds[newcomer]
+    totals.squares += penalty
+    totals.rss += penalty - model.rotated[size] ** 2
 
 
-@routine
-def remove(problem: Problem, model: Model, slot: int) -> None:
+@inlined
+def _remove_row(problem: Problem, model: Model, slot: int) -> None:
     """Givens rotations gather the leaver's column into one row, which is then dropped."""
     totals, inverse = model.totals, model.inverse
     # The row that is carried down, to the left and to the right of the leaver's column.
@@ -175,9 +182,10 @@ def remove(problem: Problem, model: Model, slot: int) -> None:
         carried_rotated = cos * carried_rotated + sin * below
         model.members[row] = model.members[row + 1]
     penalty = problem.mean[leaver] ** 2
+    totals.count -= 1
+    totals.log_odds -= problem.log_odds[leaver]
     totals.squares -= penalty
-    rss = totals.rss + carried_rotated**2 - penalty
-    _settle(problem, model, totals.count - 1, -problem.log_odds[leaver], variance, rss)
+    totals.rss += carried_rotated**2 - penalty
 
 
 @inlined
@@ -192,55 +200,70 @@ def _rotate(
         start += LANES
 
 
-@inlined
-def _settle(problem: Problem, model: Model, size: int, log_odds: float, det_ratio: float, rss: float) -> None:
-    totals = model.totals
-    totals.count, totals.rss = size, rss
-    totals.log_odds += log_odds
-    totals.log_det += log(det_ratio)
-    log_bf = log_bayes_factor(problem.exponent, totals.log_det, rss)
-    totals.log_posterior = problem.log_size[size] + totals.log_odds + log_bf
-
-
-@inlined
-def _empty(problem: Problem, model: Model) -> None:
-    totals = model.totals
-    totals.count, totals.log_odds, totals.log_det, totals.squares, totals.rss = 0, 0.0, 0.0, 1.0, 1.0
-    totals.log_posterior = problem.log_size[0]
+@routine
+def copy_model(source: Model, model: Model) -> None:
+    old, new = source.totals, model.totals
+    new.count, new.log_odds, new.log_det, new.squares = old.count, old.log_odds, old.log_det, old.squares
+    new.rss, new.log_posterior, new.fragile = old.rss, old.log_posterior, old.fragile
+    for row in range(old.count):
+        model.members[row], model.rotated[row] = source.members[row], source.rotated[row]
+        for start in range(0, row + 1, LANES):
+            store(model.inverse[row], start, load(source.inverse[row], start))
 
 
 @routine
 def build(problem: Problem, model: Model, members: np.ndarray) -> None:
     """Factorise afresh. `members` ends at its first `NONE`, and may be the model's own list."""
-    size = 0
+    totals, size = model.totals, 0
     while size < len(members) and members[size] != NONE:
+        model.members[size] = members[size]
         size += 1
-    _empty(problem, model)
-    model.totals.fragile = False
-    for slot in range(size):
-        append(problem, model, members[slot])
-    if model.totals.fragile:
-        _build_stably(problem, model, size)
+    totals.fragile = False
+    while not _try_building(problem, model, size):
+        totals.fragile = True
+    log_bf = log_bayes_factor(problem.exponent, totals.log_det, totals.rss)
+    totals.log_posterior = problem.log_size[size] + totals.log_odds + log_bf
 
 
 @inlined
-def _build_stably(problem: Problem, model: Model, size: int) -> None:
-    """The same factor by Gram-Schmidt on X stacked over I, which never squares the condition number."""
-    variants = len(problem.outcome)
-    length, residual = variants + size, model.basis[size]
-    for i in range(length):
-        residual[i] = problem.outcome[i] if i < variants else 0.0
-    _empty(problem, model)
+def _try_building(problem: Problem, model: Model, size: int) -> bool:
+    """False if X'X proves too imprecise. A fragile model does without it."""
+    totals = model.totals
+    totals.count, totals.log_odds, totals.log_det, totals.squares, totals.rss = 0, 0.0, 0.0, 1.0, 1.0
     for slot in range(size):
-        newcomer, direction = model.members[slot], model.basis[slot]
-        for i in range(length):
-            direction[i] = problem.columns[newcomer, i] if i < variants else 0.0
-        direction[variants + slot], residual[variants + slot] = 1.0, problem.mean[newcomer]
-        for earlier in range(slot):
-            model.projection[earlier] = _subtract_projection(direction, model.basis[earlier], length)
-        pivot = dot(direction, direction, length)
-        cross = np.sqrt(pivot) * _subtract_projection(residual, direction, length)
-        _append_row(problem, model, newcomer, pivot, cross, dot(residual, residual, length) + problem.lam)
+        newcomer, rss = model.members[slot], 0.0
+        if totals.fragile:
+            pivot, cross, rss = _project_stably(problem, model, size)
+        else:
+            pivot, cross = project(problem, model, newcomer)
+        _append_row(problem, model, newcomer, max(pivot, 0.5), cross)  # A true pivot is at least 1.
+        totals.log_det += log(pivot)
+        if totals.fragile:
+            totals.rss = rss
+        elif cancels(problem.exponent, problem.diagonal[newcomer], pivot, totals.squares, totals.rss):
+            return False
+    return True
+
+
+@inlined
+def _project_stably(problem: Problem, model: Model, size: int) -> tuple[float, float, float]:
+    """`project` for the next member, and the new residual sum of squares.
+
+    This is Gram-Schmidt on X stacked over I, which never squares the condition number.
+    """
+    slot, variants = model.totals.count, len(problem.outcome)
+    newcomer, direction, residual = model.members[slot], model.basis[slot], model.basis[size]
+    length = variants + size
+    for i in range(length):
+        direction[i] = problem.columns[newcomer, i] if i < variants else 0.0
+        if slot == 0:
+            residual[i] = problem.outcome[i] if i < variants else 0.0
+    direction[variants + slot], residual[variants + slot] = 1.0, problem.mean[newcomer]
+    for earlier in range(slot):
+        model.projection[earlier] = _subtract_projection(direction, model.basis[earlier], length)
+    pivot = dot(direction, direction, length)
+    cross = np.sqrt(pivot) * _subtract_projection(residual, direction, length)
+    return pivot, cross, dot(residual, residual, length) + problem.lam
 
 
 @routine
@@ -253,9 +276,9 @@ def _subtract_projection(vector: np.ndarray, direction: np.ndarray, length: int)
     return weight * np.sqrt(squared_norm)
 
 
-@routine
-def build_changed(problem: Problem, model: Model, spare: Model, slot: int, newcomer: int) -> None:
-    """Build in `spare` the model that `score_change` scores, with the newcomer last."""
+@inlined
+def list_changed(model: Model, spare: Model, slot: int, newcomer: int) -> None:
+    """The members of the model that `score_change` scores, with the newcomer last, written in `spare`."""
     size = 0
     for kept in range(model.totals.count):
         if kept != slot:
@@ -264,4 +287,5 @@ def build_changed(problem: Problem, model: Model, spare: Model, slot: int, newco
     if newcomer != NONE:
         spare.members[size] = newcomer
         size += 1
-    build(problem, spare, spare.members[:size])
+    if size < len(spare.members):
+        spare.members[size] = NONE

@@ -10,10 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import extending, njit
 from numba.core.caching import FunctionCache, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# An intrinsic is defined by its typing rule, so its signature says nothing about how it is called.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _OPTIONS = {
     "nogil": True,

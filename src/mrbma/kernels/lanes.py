@@ -15,7 +15,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from mrbma.kernels.jit import intrinsic
 
 LANES = 8
 Lanes = Any

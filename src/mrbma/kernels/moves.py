@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, build, holds
+from mrbma.kernels.cholesky import NONE, Model, holds
 from mrbma.kernels.jit import inlined
 from mrbma.kernels.neighbours import Layout
 from mrbma.kernels.score import Problem
@@ -25,6 +25,7 @@ class Proposals(NamedTuple):
     joining: np.ndarray  # over all exposures
     leaving: np.ndarray  # plain weights: members leave in proportion to these
     replacing: np.ndarray  # a row for each exposure of the panel: who takes its place
+    jumping: np.ndarray  # over the jumps
     jumps: np.ndarray  # jump, side, exposure: two sets that trade places, padded with NONE
 
 
@@ -128,30 +129,18 @@ def propose_swap(
 
 
 @inlined
-def propose_jump(
-    problem: Problem, model: Model, spare: Model, proposals: Proposals, rng: np.random.Generator
-) -> float:
-    """Build in `spare` the model with one side of a jump in place of the other. It is its own reverse."""
-    sides = proposals.jumps[int(rng.random() * len(proposals.jumps))]
-    disagreements = entries = 0
+def propose_jump(model: Model, proposals: Proposals, rng: np.random.Generator) -> tuple[int, int]:
+    """A jump and its side that leaves, which is `NONE` unless that is wholly in and the other wholly out.
+
+    A jump is its own reverse, so its Hastings ratio is 1.
+    """
+    jumps, jump = proposals.jumps, _draw(proposals.jumping, rng.random())
+    first_can_leave = second_can_leave = True
     for side in range(2):
-        for exposure in sides[side]:
-            if exposure != NONE:
-                entries += 1
-                disagreements += holds(model, exposure) == (side == 1)
-    if 0 < disagreements < entries:
-        return 0.0
-    old, new = (sides[0], sides[1]) if disagreements == 0 else (sides[1], sides[0])
-    size = 0
-    for slot in range(model.totals.count):
-        stays = True
-        for exposure in old:
-            stays &= exposure != model.members[slot]
-        spare.members[size] = model.members[slot]
-        size += stays
-    for exposure in new:
-        if exposure != NONE:
-            spare.members[size] = exposure
-            size += 1
-    build(problem, spare, spare.members[:size])
-    return 1.0
+        for place in range(jumps.shape[2]):
+            if jumps[jump, side, place] == NONE or not (first_can_leave or second_can_leave):
+                break
+            inside = holds(model, jumps[jump, side, place])
+            first_can_leave &= inside == (side == 0)
+            second_can_leave &= inside == (side == 1)
+    return jump, 0 if first_can_leave else 1 if second_can_leave else NONE

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, build, build_changed, member_moments
+from mrbma.kernels.cholesky import NONE, Model, build, list_changed, member_moments
 from mrbma.kernels.elementary import exp, log
 from mrbma.kernels.jit import inlined, kernel, routine
 from mrbma.kernels.lanes import (
@@ -36,8 +36,10 @@ from mrbma.kernels.score import Problem, cancels, gram_entry, log_bayes_factor
 # Rows of a tally. The first three each estimate the PIP; the last two are weighted like the star's.
 INDICATOR, CONDITIONAL, STAR, EFFECT, EFFECT_SQUARED = range(5)
 TALLY_ROWS = 5
-# Rows of a panel's scratch. The last three describe the latest star.
-_DIAGONAL, _PENALTY, _LOG_ODDS, _PIVOT, _CROSS, _SCORE, _EFFECT, _SPREAD = range(8)
+# Rows of a panel's scratch: those for every model, for the latest model, and for its latest star.
+_DIAGONAL, _PENALTY, _OWN_CROSS, _OWN_LOG_ODDS = range(4)
+_LOG_ODDS, _PIVOT, _CROSS = range(4, 7)
+_SCORE, _EFFECT, _SPREAD = range(7, 10)
 
 
 class Layout(NamedTuple):
@@ -70,16 +72,24 @@ def new_panel(layout: Layout, capacity: int) -> Panel:
     return Panel(layout, aligned_zeros(capacity, width), aligned_zeros(_SPREAD + 1, width))
 
 
-@routine
-def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
-    """`cholesky.project`, for the whole panel. Members and padding get log odds of -inf."""
-    exposures, position = panel.layout.exposures, panel.layout.position
-    scratch, projections, size = panel.scratch, panel.projections, model.totals.count
+@inlined
+def load_panel(problem: Problem, panel: Panel) -> None:
+    """Copy in the terms that are the same for every model. Padding gets log odds of -inf."""
+    exposures, position, scratch = panel.layout.exposures, panel.layout.position, panel.scratch
     for j in range(len(exposures)):
         exposure = np.uintp(exposures[j])
-        scratch[_DIAGONAL, j], scratch[_CROSS, j] = problem.diagonal[exposure], problem.cross[exposure]
+        scratch[_DIAGONAL, j], scratch[_OWN_CROSS, j] = problem.diagonal[exposure], problem.cross[exposure]
         scratch[_PENALTY, j] = problem.mean[exposure] ** 2
-        scratch[_LOG_ODDS, j] = problem.log_odds[exposure] if position[exposure] == j else -np.inf
+        scratch[_OWN_LOG_ODDS, j] = problem.log_odds[exposure] if position[exposure] == j else -np.inf
+
+
+@inlined
+def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
+    """`cholesky.project`, for the whole panel. Members get log odds of -inf."""
+    exposures, position = panel.layout.exposures, panel.layout.position
+    scratch, projections, size = panel.scratch, panel.projections, model.totals.count
+    for j in range(0, len(exposures), LANES):
+        store(scratch[_LOG_ODDS], j, load(scratch[_OWN_LOG_ODDS], j))
     for row in range(size):
         member = model.members[row]
         if position[member] != NONE:
@@ -92,7 +102,7 @@ def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
             for j in range(len(exposures)):
                 projections[row, j] = gram_entry(problem, exposures[j], member)
     for j in range(0, len(exposures), LANES):
-        pivot, cross = load(scratch[_DIAGONAL], j), load(scratch[_CROSS], j)
+        pivot, cross = load(scratch[_DIAGONAL], j), load(scratch[_OWN_CROSS], j)
         # Upwards, so that the result can replace its input, and in pairs that share their loads.
         lower = size - 1
         while lower >= 0:
@@ -113,7 +123,7 @@ def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
         store(scratch[_CROSS], j, cross)
 
 
-@routine
+@inlined
 def _score_star(
     problem: Problem, model: Model, spare: Model, panel: Panel, slot: int, start: int, stop: int
 ) -> float:
@@ -151,9 +161,11 @@ def _score_star(
             if scratch[_LOG_ODDS, j] == -np.inf:
                 scratch[_SCORE, j], scratch[_EFFECT, j], scratch[_SPREAD, j] = -np.inf, 0.0, 0.0
             elif totals.fragile or np.isnan(scratch[_SCORE, j]):
-                build_changed(problem, model, spare, slot, panel.layout.exposures[j])
+                list_changed(model, spare, slot, panel.layout.exposures[j])
+                build(problem, spare, spare.members)
                 _note_member(spare, spare.totals.count - 1, scratch, j)
-        build_changed(problem, model, spare, slot, np.int64(NONE))
+        list_changed(model, spare, slot, np.int64(NONE))
+        build(problem, spare, spare.members)
         base = spare.totals.log_posterior
     if slot != NONE:
         own = panel.layout.position[model.members[slot]]
@@ -242,6 +254,7 @@ def survey_models(
     """`tally_stars` for each row of `models`."""
     problem, panel = by_reference(given[0]), by_reference(given[3])
     model, spare = by_reference(given[1]), by_reference(given[2])
+    load_panel(problem, panel)
     for row in range(len(models)):
         build(problem, model, models[row])
         tally_stars(problem, model, spare, panel, tally, tally[:0], scores)

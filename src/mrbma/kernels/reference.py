@@ -10,7 +10,9 @@ from typing import Any
 
 from numba.core import cgutils, types
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
+
+from mrbma.kernels.jit import intrinsic
 
 
 class _Reference(types.Type):
@@ -35,6 +37,8 @@ class _Fields(AttributeTemplate):
 
 @lower_getattr_generic(_Reference)
 def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, field: str) -> Any:
+    # Functions that read these tuples loop over a few members, or use lanes by hand. Unrolling and
+    # vectorising such loops gains nothing, and adds a third to the time to compile.
     builder.function.attributes.add("optsize")
     return builder.load(cgutils.gep_inbounds(builder, pointer, 0, kind.target.fields.index(field)))
 

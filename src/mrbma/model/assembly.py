@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from mrbma.kernels.describe import Descriptions
 from mrbma.kernels.neighbours import EFFECT, EFFECT_SQUARED, STAR
 from mrbma.model.neighbourhood import Neighbourhood
 from mrbma.model.posterior import NONE, Draws, Marginals, Posterior, Sampling, TopModels
@@ -13,15 +14,12 @@ MODELS_KEPT = 5000
 _MODELS_FOR_EXTREMES = 8
 
 
-def describe_draws(
-    target: Target, members: np.ndarray, rng: np.random.Generator, log_posterior: np.ndarray | None = None
-) -> Draws:
-    described = target.describe(members.reshape(-1, members.shape[-1]), rng)
-    return Draws(
-        members.astype(np.int32),
-        described.log_posterior.reshape(members.shape[:2]) if log_posterior is None else log_posterior,
-        *(values.reshape(members.shape) for values in (described.noise, described.centre, described.scale)),
+def as_draws(members: np.ndarray, log_posterior: np.ndarray, described: Descriptions) -> Draws:
+    """From `members` by chain and draw, and the descriptions of the same models in one list."""
+    effects = (
+        values.reshape(members.shape) for values in (described.noise, described.centre, described.scale)
     )
+    return Draws(members.astype(np.int32), log_posterior.reshape(members.shape[:2]), *effects)
 
 
 def effect_moments(target: Target, tally: np.ndarray, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
@@ -46,13 +44,12 @@ def assemble(
     sampling: Sampling | None,
 ) -> Posterior:
     prior = target.model_prior
-    marginals = _resolve_extremes(target, marginals, draws)
     prior_sizes = np.trim_zeros(prior.size_distribution, "b")
     sizes = np.trim_zeros(sizes / sizes.sum(), "b")
     return Posterior(marginals, draws, top_models, sizes, prior.inclusion_log_odds, prior_sizes, sampling)
 
 
-def _resolve_extremes(target: Target, marginals: Marginals, draws: Draws) -> Marginals:
+def resolve_extremes(target: Target, marginals: Marginals, draws: Draws) -> Marginals:
     """Fill in odds and effects that are too extreme for sums of weights, from the neighbours of a few draws."""
     undecided = np.isfinite(target.model_prior.inclusion_log_odds)
     certain = np.flatnonzero(undecided & (marginals.log_odds == np.inf))

@@ -9,6 +9,17 @@ import numpy as np
 NONE = -1  # pads a list of members
 
 
+def spread_out(members: np.ndarray, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
+    """`values` by slot, with a column for each of `exposures` instead, and 0 where it is no member."""
+    column = np.full(max(members.max(), exposures.max(initial=0)) + 2, NONE)
+    column[exposures] = np.arange(len(exposures))
+    columns = column[members]
+    wanted = np.nonzero(columns != NONE)
+    table = np.zeros((*members.shape[:-1], len(exposures)), values.dtype)
+    table[*wanted[:-1], columns[wanted]] = values[wanted]
+    return table
+
+
 class _ReadOnly:
     def __post_init__(self) -> None:
         for field in fields(self):  # type: ignore[arg-type]
@@ -47,12 +58,7 @@ class Draws(_ReadOnly):
 
     def dense(self, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
         """Values by slot spread out to a column for each of `exposures`, with 0 for those left out."""
-        column = np.full(max(self.members.max(), exposures.max(initial=0)) + 2, NONE)
-        column[exposures] = np.arange(len(exposures))
-        chain, draw, slot = np.nonzero(column[self.members] != NONE)
-        table = np.zeros((*self.log_posterior.shape, len(exposures)), values.dtype)
-        table[chain, draw, column[self.members[chain, draw, slot]]] = values[chain, draw, slot]
-        return table
+        return spread_out(self.members, values, exposures)
 
 
 @dataclass(frozen=True, eq=False)

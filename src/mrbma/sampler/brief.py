@@ -9,13 +9,14 @@ from mrbma.kernels.neighbours import CONDITIONAL, STAR
 from mrbma.model.model_prior import expit
 from mrbma.model.target import Target
 from mrbma.sampler.chains import DRAWS_PER_BATCH, Chain, Plan
-from mrbma.sampler.tuning import running_totals, step_cost, tally_cost
+from mrbma.sampler.costs import step_cost, tally_cost
+from mrbma.sampler.tuning import running_totals
 
-_BATCHES = 24
-# A run is this many times longer where it meets a model with odds above e² against the starting one. That
-# is rare without a signal, so it makes the observed statistic precise at little cost to the null draws.
-_EXTENSION = 20
-_SIGNAL = 2.0
+_BATCHES = 8
+# A run is made longer by the root of the odds of the best model it meets against its first, up to this
+# factor. High odds are rare without a signal, so the observed statistic gets precise cheaply.
+_MOST_EXTENSION = 64
+_ODDS_BY_CHANCE = 3.0
 _LARGEST_GUIDED = 1024
 
 
@@ -43,11 +44,16 @@ class BriefSampler:
         moves = running_totals(np.array([resizes, resizes, 0.3, 1.2 * bool(len(replacing)), 0]))
         jumps = np.zeros((0, 2, 1), np.int64)
         proposals = Proposals(
-            moves, np.zeros(len(problem.cross) + 1), np.ones(len(problem.cross)), replacing, jumps
+            moves,
+            np.zeros(len(problem.cross) + 1),
+            np.ones(len(problem.cross)),
+            replacing,
+            np.zeros(1),
+            jumps,
         )
-        tally = tally_cost(size, width, 1)
-        self._plan = Plan(proposals, target.layout, int(max(1.5 * tally / step_cost(size), 3 * size)))
-        self._batches = int(np.clip(_BATCHES * 2000 / tally, 5, _BATCHES))
+        tally = tally_cost(size, target.layout)
+        self._plan = Plan(proposals, target.layout, int(max(0.8 * tally / step_cost(size), 3 * size)))
+        self._batches = int(np.clip(_BATCHES * 3000 / tally, 3, _BATCHES))
         self.cost = self._batches * DRAWS_PER_BATCH * (tally + self._plan.steps_per_tally * step_cost(size))
 
     def pips(self, outcomes: np.ndarray) -> np.ndarray:
@@ -67,7 +73,9 @@ class BriefSampler:
         proposals = self._plan.proposals._replace(joining=tables[0].copy())
         rng = np.random.default_rng(0)
         beginning = rng.bit_generator.state
-        chain = Chain(problem, self._plan._replace(proposals=proposals), [], rng, self._batches * _EXTENSION)
+        chain = Chain(
+            problem, self._plan._replace(proposals=proposals), [], rng, self._batches * _MOST_EXTENSION
+        )
         result = np.empty_like(crosses)
         for row in range(len(outcomes)):
             problem.outcome[:], problem.cross[:], proposals.joining[:] = (
@@ -87,8 +95,10 @@ class BriefSampler:
             chain.run_to(1)
             baseline = chain.log_posterior
         chain.run_to(batches * chain.record.steps_per_batch)
-        if chain.record.log_posteriors[: batches * DRAWS_PER_BATCH].max() > baseline + _SIGNAL:
-            batches *= _EXTENSION
+        best = chain.record.log_posteriors[: batches * DRAWS_PER_BATCH].max()
+        extension = min(np.exp(min(best - baseline, 20) / 2) / _ODDS_BY_CHANCE**0.5, _MOST_EXTENSION)
+        if extension > 1.5:
+            batches = int(batches * extension)
             chain.run_to(batches * chain.record.steps_per_batch)
         kept = chain.record.tallies[1 + batches // 16 : batches]
         sums = kept[:, CONDITIONAL : STAR + 1].sum(axis=(0, 1))

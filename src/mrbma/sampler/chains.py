@@ -10,12 +10,12 @@ import numpy as np
 
 from mrbma.kernels.chain import Record, advance
 from mrbma.kernels.cholesky import NONE, new_model
-from mrbma.kernels.moves import MOVES, Proposals
+from mrbma.kernels.moves import JUMP, Proposals
 from mrbma.kernels.neighbours import TALLY_ROWS, Layout, new_panel
 from mrbma.kernels.score import Problem
 from mrbma.model.target import Target
 
-DRAWS_PER_BATCH = 4
+DRAWS_PER_BATCH = 8
 # The kernel cannot be interrupted, so it is asked for about this many seconds of work at a time.
 _SECONDS_PER_CALL = 0.1
 
@@ -53,7 +53,7 @@ class Chain:
             draws=np.zeros((batches * DRAWS_PER_BATCH, 0), np.int32),
             log_posteriors=np.zeros(batches * DRAWS_PER_BATCH),
             sizes=np.zeros(len(problem.cross) + 1, np.int64),
-            moves=np.zeros((2, len(MOVES)), np.int64),
+            moves=np.zeros((2, JUMP + max(len(plan.proposals.jumps), 1)), np.int64),
         )
         self._make_room(len(start))
         self.restart(start)
@@ -109,7 +109,7 @@ class Chain:
 class Chains:
     """Chains that advance side by side, in memory that does not grow with their length.
 
-    With `learn`, they also note which exposures replace each other. `tilt` adds to the prior log odds.
+    `tilt` adds to the prior log odds.
     """
 
     def __init__(
@@ -119,14 +119,14 @@ class Chains:
         starts: list[list[int]],
         rngs: list[np.random.Generator],
         batches: int,
-        learn: bool = False,
         tilt: np.ndarray | float = 0.0,
     ) -> None:
         target.gram.fetch(np.append(plan.focus, target.model_prior.forced))
         problem = target.problem._replace(log_odds=target.model_prior.log_odds + tilt)
         self.plan, self._map = plan, target.map
         self._each = [
-            Chain(problem, plan, start, rng, batches, learn) for start, rng in zip(starts, rngs, strict=True)
+            Chain(problem, plan, start, rng, batches, learn=True)
+            for start, rng in zip(starts, rngs, strict=True)
         ]
         self._steps_per_call = 4 * plan.steps_per_tally
 

@@ -6,18 +6,28 @@ those differences (control variates) removes most of the noise without adding bi
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mrbma.kernels.neighbours import CONDITIONAL, INDICATOR, STAR
 
 _FOLDS = 8
-_BATCHES_PER_CONTROL = 10
+_BATCHES_PER_CONTROL = 7
 # An exposure serves as a control once this many batches have seen it in, and as many have seen it out.
-_LEAST_SWITCHES = 50
+_LEAST_SWITCHES = 40
 # A control averages to zero only over moves that the chains do make. The regression is told of this many
 # more, so that it cannot lean on a combination whose balancing moves are too rare to have been seen.
 _UNSEEN_SWITCHES = 10
 _STRETCHES_PER_CHAIN = 16
+
+
+class Estimate(NamedTuple):
+    """By exposure."""
+
+    pip: np.ndarray
+    error: np.ndarray
+    tally: np.ndarray  # the mean
 
 
 def blend(tallies: np.ndarray) -> np.ndarray:
@@ -69,14 +79,11 @@ def _controls(tallies: np.ndarray) -> np.ndarray:
 
 def _regress_out(series: np.ndarray, controls: np.ndarray, ridge: float) -> np.ndarray:
     """Each stretch is adjusted with slopes fitted to the others, so that overfitting shows as error."""
-    centred = series - series.mean(axis=0)
-    squares, products = controls.T @ controls, controls.T @ centred
-    squares[np.diag_indices_from(squares)] *= 1 + 1e-3
-    squares[np.diag_indices_from(squares)] += ridge
-    adjusted = np.empty_like(series)
     edges = np.linspace(0, len(series), _FOLDS + 1).astype(int)
-    for fold in map(slice, edges[:-1], edges[1:]):
-        own = controls[fold]
-        slopes = np.linalg.solve(squares - own.T @ own, products - own.T @ centred[fold])
-        adjusted[fold] = series[fold] - own @ slopes
-    return adjusted
+    folds, centred = list(map(slice, edges[:-1], edges[1:])), series - series.mean(axis=0)
+    squares = np.array([controls[fold].T @ controls[fold] for fold in folds])
+    products = np.array([controls[fold].T @ centred[fold] for fold in folds])
+    all_squares = squares.sum(axis=0)
+    all_squares += np.diag(1e-3 * all_squares.diagonal() + ridge)
+    slopes = np.linalg.solve(all_squares - squares, products.sum(axis=0) - products)
+    return series - np.vstack([controls[fold] @ own for fold, own in zip(folds, slopes, strict=True)])

@@ -15,6 +15,7 @@ from mrbma.kernels.dependence import explain_exposures
 from mrbma.kernels.neighbours import STAR
 from mrbma.model.neighbourhood import Neighbourhood, tally_everything
 from mrbma.model.target import Target, padded
+from mrbma.sampler.jumps import Jump, jump
 
 # A mode this far below the best, in log posterior, holds no mass that matters.
 _DEPTH = 14.0
@@ -74,15 +75,18 @@ class Modes:
         pip[self._forced] = 1
         return pip
 
-    def jumps(self) -> np.ndarray:
-        """Pairs of sets that trade places between two modes: jump, side, exposure."""
-        differences = {
-            tuple(sorted([tuple(sorted(first - second)), tuple(sorted(second - first))]))
-            for first, second in combinations(self._ranked(), 2)
-            if len(first ^ second) > 1
-        }
-        table = padded(side for sides in sorted(differences) for side in sides)
-        return table.reshape(len(differences), 2, table.shape[1])
+    def most_log_odds(self) -> np.ndarray:
+        """By exposure, how far the best mode stands above the best one without it."""
+        best = self._ranked()[0]
+        bounds = np.full(len(self._target.columns), np.inf)
+        for mode, height in self._heights.items():
+            lacking = list(best - mode)
+            bounds[lacking] = np.minimum(bounds[lacking], self._heights[best] - height)
+        return bounds
+
+    def jumps(self) -> set[Jump]:
+        """Between any two modes that a single move does not join."""
+        return {jump(a - b, b - a) for a, b in combinations(self._ranked(), 2) if len(a ^ b) > 1}
 
     def _listed(self, mode: frozenset[int]) -> list[int]:
         return self._forced + sorted(mode)

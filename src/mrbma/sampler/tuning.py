@@ -1,31 +1,22 @@
-"""Warm-up: learning the proposals, which are then frozen so that the chains stay valid."""
+"""Learning the proposals in warm-up. They are then frozen, so that the chains stay valid."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from mrbma.kernels.moves import Proposals
-from mrbma.kernels.neighbours import STAR, new_layout
+from mrbma.kernels.chain import ACCEPTED
+from mrbma.kernels.moves import JUMP, Proposals
+from mrbma.kernels.neighbours import STAR, Layout
 from mrbma.model.neighbourhood import tally_everything
 from mrbma.model.target import Target
 from mrbma.sampler.chains import Chains, Plan
+from mrbma.sampler.costs import step_cost, tally_cost
+from mrbma.sampler.focus import choose_layout
+from mrbma.sampler.jumps import Jump, jump_table, learn_jumps
 from mrbma.sampler.modes import Modes
 
-K = dict(
-    groupsize=12,
-    corr=0.4,
-    focus=0.002,
-    uniform=0.05,
-    leave=0.03,
-    damp=4,
-    guided=1.0,
-    swap=0.05,
-    ratio=1.0,
-    power=1.0,
-    warm=(8, 32),
-    rowpow=1.0,
-)
-_LARGEST_FOCUS = 512
+K = dict(jump=1, emph=1.0, ratio=1.0, guided=1.0, share=1.0)
+_WARM_UP_BATCHES = (4, 16)
 
 
 def running_totals(weights: np.ndarray) -> np.ndarray:
@@ -35,108 +26,96 @@ def running_totals(weights: np.ndarray) -> np.ndarray:
     return totals / totals[..., -1:]
 
 
-def step_cost(size: float) -> float:
-    """Rough nanoseconds. Only ratios matter, and no result depends on a clock."""
-    return 60 + 4 * size + 0.1 * size**2
+class Tuner:
+    """What is known so far about the posterior, and the plan that follows from it."""
 
+    def __init__(self, target: Target, modes: Modes, tolerance: float) -> None:
+        self._target, self._modes, self._least_pip = target, modes, min(2 * tolerance, 0.004)
+        self.pip = modes.rough_pips()
+        self._jumps: list[Jump] = []
+        self._jump_success: dict[Jump, float] = {}
+        self._flows, self._flow_layout = np.zeros((0, 0)), choose_layout(target, self.pip, self._least_pip)
 
-def tally_cost(size: float, width: int, groups: int) -> float:
-    return 60 * (size + groups) + width * (4 + 0.6 * size + 0.03 * size**2 + 2 * size / groups)
+    def warm_up(
+        self, rngs: list[np.random.Generator], starts: list[list[int]] | None = None
+    ) -> list[list[int]]:
+        """Run short chains, by default from the modes, and return where they end."""
+        models = self._modes.models
+        starts = starts or [models[chain % len(models)] for chain in range(len(rngs))]
+        self._jumps = sorted({*self._jumps, *self._modes.jumps()})
+        for batches in _WARM_UP_BATCHES:
+            chains = Chains(self._target, self.plan(), starts, rngs, batches)
+            chains.run_to(batches * chains.steps_per_batch)
+            pip, focus = self.pip.copy(), chains.plan.focus
+            if len(focus) < len(self._target.model_prior.free):
+                some = chains.draws()[0][:, ::batches]
+                pip = 0.2 * pip + 0.8 * tally_everything(self._target, some)[:, STAR].mean(axis=0)
+            pip[focus] = chains.batch_means()[:, :, STAR].mean(axis=(0, 1))
+            self.learn(chains, pip)
+            starts = chains.positions
+        return starts
 
-
-def group_by_correlation(target: Target, focus: np.ndarray, pip: np.ndarray) -> list[np.ndarray]:
-    if pip.sum() < K["groupsize"]:
-        return [focus]
-    target.gram.fetch(focus)
-    problem = target.problem
-    scale = np.sqrt(problem.diagonal[focus])
-    similarity = np.abs(problem.gram_rows[np.ix_(problem.row_of[focus], focus)]) / np.outer(scale, scale)
-    leaders, claimed = [], np.zeros(len(focus), bool)
-    for candidate in np.argsort(-pip[focus], kind="stable"):
-        if not claimed[candidate]:
-            leaders.append(candidate)
-            claimed |= similarity[candidate] > K["corr"]
-    leader_of = similarity[leaders].argmax(axis=0)
-    groups = sorted((focus[leader_of == leader] for leader in np.unique(leader_of)), key=len)
-    merged = [groups[0]]
-    for group in groups[1:]:
-        if len(merged[-1]) + len(group) <= 8:
-            merged[-1] = np.append(merged[-1], group)
-        else:
-            merged.append(group)
-    return merged
-
-
-def make_plan(
-    target: Target, pip: np.ndarray, focus: np.ndarray, flows: np.ndarray, jumps: np.ndarray
-) -> Plan:
-    prior = target.model_prior
-    pip = np.clip(pip, 0, 1)
-    size = pip.sum()
-    attention = np.minimum(1, K["damp"] * (1 - pip) + 0.05)
-    joining = pip ** K["power"] * attention
-    joining[prior.forced] = 0
-    joining[prior.free] += (K["uniform"] * joining.sum() + 1e-3) / len(prior.free)
-    leaving = np.maximum((1 - pip) * attention, K["leave"])
-    adds, removes = joining.sum(), max((pip * leaving)[prior.free].sum(), 0.1 * joining.sum())
-
-    replacing = (flows + flows.T) ** K["rowpow"]
-    np.fill_diagonal(replacing, 0)
-    replacing += (0.02 * replacing.sum(axis=1, keepdims=True) + 1e-12) * joining[focus] / joining[focus].sum()
-    groups = group_by_correlation(target, focus, pip)
-    layout = new_layout(len(pip), groups)
-    places = layout.position[focus]
-    table = np.zeros((len(layout.exposures),) * 2)
-    table[:, 0] = 1e-300
-    table[np.ix_(places, places)] = replacing
-    replacing = table
-
-    resizes = prior.min_size < prior.max_size
-    both = adds + removes
-    moves = np.array(
-        [
-            adds * resizes,
-            removes * resizes,
-            both * K["swap"],
-            both * K["guided"],
-            both * (len(jumps) > 0) / (4 + size),
-        ]
-    )
-    steps = K["ratio"] * tally_cost(size, len(layout.exposures), len(groups)) / step_cost(size)
-    proposals = Proposals(
-        running_totals(moves), running_totals(joining), leaving, running_totals(replacing), jumps
-    )
-    return Plan(proposals, layout, max(int(steps), 8))
-
-
-def choose_focus(target: Target, pip: np.ndarray, tolerance: float) -> np.ndarray:
-    free = target.model_prior.free
-    ranked = free[np.argsort(-pip[free], kind="stable")]
-    count = np.clip(np.count_nonzero(pip[free] > min(K["focus"], tolerance)), 64, _LARGEST_FOCUS)
-    return np.sort(ranked[: -(-count // 16) * 16])
-
-
-def warm_up(
-    target: Target, modes: Modes, pip: np.ndarray, tolerance: float, rngs: list[np.random.Generator]
-) -> tuple[Plan, list[list[int]]]:
-    models, jumps = modes.models, modes.jumps()
-    starts = [models[chain % len(models)] for chain in range(len(rngs))]
-    focus = choose_focus(target, pip, tolerance)
-    flows = np.outer(pip[focus], pip[focus])
-    for batches in K["warm"]:
-        chains = Chains(
-            target, make_plan(target, pip, focus, flows, jumps), starts, rngs, batches, learn=True
+    def learn(self, chains: Chains, pip: np.ndarray, error: np.ndarray | None = None) -> None:
+        """Take in a run's PIPs and swaps. With their `error`, add jumps for those that mix worst."""
+        self.pip = np.clip(pip, 0, 1)
+        self.pip[self._target.model_prior.forced] = 1
+        self._flows = (
+            chains.total("flows") * chains.plan.steps_per_tally / (chains.steps * len(chains.positions))
         )
-        chains.run_to(batches * chains.steps_per_batch)
-        starts = chains.positions
-        tallied = chains.batch_means()[:, :, STAR].mean(axis=(0, 1))
-        if len(focus) < len(target.model_prior.free):
-            draws = chains.draws()[0]
-            pip = 0.2 * pip + 0.8 * tally_everything(target, draws[:, :: batches // 2])[:, STAR].mean(axis=0)
-        pip[focus], pip[target.model_prior.forced] = tallied, 1
-        old_focus, focus = focus, choose_focus(target, pip, tolerance)
-        flows = 0.2 * np.outer(pip[focus], pip[focus]) / (1 + pip.sum())
-        _, new, old = np.intersect1d(focus, old_focus, return_indices=True)
-        old = chains.plan.layout.position[old_focus[old]]
-        flows[np.ix_(new, new)] = chains.total("flows")[np.ix_(old, old)] / (4 * batches * len(rngs))
-    return make_plan(target, pip, focus, flows, jumps), starts
+        self._flow_layout = chains.plan.layout
+        if self._jumps:
+            proposals = chains.plan.proposals
+            tries = np.diff(proposals.jumping) * np.diff(proposals.moves)[JUMP] * chains.total("sizes").sum()
+            successes = chains.total("moves")[ACCEPTED, JUMP:]
+            self._jump_success = dict(zip(self._jumps, (successes + 0.1) / (tries + 1), strict=True))
+        if error is not None:
+            self._jumps = sorted({*self._jumps, *learn_jumps(chains.draws()[0], error)})
+
+    def plan(self) -> Plan:
+        prior, pip = self._target.model_prior, self.pip
+        size, layout = pip.sum(), choose_layout(self._target, pip, self._least_pip)
+
+        # An exposure that is nearly decided gets fewer turns. Whatever its turns, one that is independent
+        # of the others is hardly ever refused with these weights.
+        attention = np.minimum(1, 4 * (1 - pip) + 0.05) * np.minimum(1, 3 * pip + 0.01) ** 0.3
+        joining, leaving = attention * pip, np.maximum(attention * (1 - pip), 0.01)
+        joining[prior.forced] = 0
+        joining[prior.free] += (0.05 * joining.sum() + 1e-3) / len(prior.free)
+        adds = joining.sum()
+        removes = max(pip[prior.free] @ leaving[prior.free], 0.1 * adds)
+
+        resizes, both = prior.min_size < prior.max_size, adds + removes
+        success = np.array([self._jump_success.get(jump, 0.1) for jump in self._jumps] or [1.0])
+        # A jump between modes is kept up even if it seldom succeeds, since it is the only way back.
+        between_modes = self._modes.jumps()
+        jumping = success + 0.02 * np.array([jump in between_modes for jump in self._jumps] or [0])
+        jump_share = (
+            np.clip(K["jump"] * 4 * (jumping @ success) / jumping.sum(), 0.1, 3) if self._jumps else 0
+        )
+        moves = np.array(
+            [adds * resizes, removes * resizes, 0.05 * both, K["guided"] * both, jump_share * both]
+        )
+        replacing = self._replacing(layout, joining)
+        proposals = Proposals(
+            running_totals(moves),
+            running_totals(joining),
+            leaving,
+            running_totals(replacing),
+            running_totals(jumping),
+            jump_table(self._jumps),
+        )
+        return Plan(proposals, layout, max(int(K["ratio"] * tally_cost(size, layout) / step_cost(size)), 8))
+
+    def _replacing(self, layout: Layout, joining: np.ndarray) -> np.ndarray:
+        """Weights of who takes whose place: mostly as the stars have shown, and a little as for an add."""
+        exposures = layout.exposures
+        real = layout.position[exposures] == np.arange(len(exposures))
+        weights = 0.01 * np.outer(self.pip[exposures] + 1e-12, joining[exposures]) / joining.sum()
+        if len(self._flows):
+            known = np.flatnonzero(self._flow_layout.position[exposures] >= 0)
+            before = self._flow_layout.position[exposures[known]]
+            flows = self._flows[np.ix_(before, before)]
+            weights[np.ix_(known, known)] += flows + flows.T
+        np.fill_diagonal(weights, 0)
+        weights[:, 0] += 1e-300  # A lone exposure can only be offered its own place.
+        return weights * real
