@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import mrbma
 from mrbma.cli import analyses, output
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(parser)
 
     group = parser.add_argument_group("data")
-    names = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
     group.add_argument("--outcome", metavar="NAME", help="the outcome, where the header does not say")
     group.add_argument("--exposures", **names, help="use only these (default: all other traits)")
     group.add_argument("--drop-variants", **names, help="leave these out")

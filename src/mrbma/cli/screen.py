@@ -54,8 +54,8 @@ def show_study(study: Study, top: int | None) -> None:
     say(" ".join(verdict.finding(study)))
     trust = verdict.trust(study)
     print(f"\n{trust.headline}")
-    for point in (study.fit.verdict, *trust.concerns):
-        say(f"- {point}", "  ")
+    for reason in trust.reasons:
+        say(f"- {reason}", "  ")
     print(f"\nSeed: {study.fit.seed}")
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
 from mrbma.errors import DataError
+
+if TYPE_CHECKING:
+    from matplotlib.axes._secondary_axes import SecondaryAxis
 
 # From Okabe and Ito's palette for colour-blind readers. Colour never carries a meaning alone.
 BLUE, ORANGE, GREEN, PURPLE, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
@@ -50,7 +54,7 @@ def prepare(ax: Axes | None, width: float = 6.4, height: float = 3.8) -> Axes:
     return ax
 
 
-def without_frame(ax: Axes) -> None:
+def without_frame(ax: Axes | SecondaryAxis) -> None:
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
 

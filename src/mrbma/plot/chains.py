@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import warnings
 from itertools import cycle
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
 
 from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError
 from mrbma.inputs.labels import Names
+from mrbma.model.posterior import NONE
 from mrbma.plot.canvas import GREY, INK, PALETTE, SMALL, new_figure, prepare
 from mrbma.plot.names import LITERAL, labels
 from mrbma.plot.selection import choose, convergence_caveat, summary_of
@@ -27,7 +31,8 @@ def running_pip(fit: Fit, *, top: int = 6, exposures: Names | None = None) -> Fi
     Parameters
     ----------
     top, exposures
-        A panel for each of this many exposures of highest PIP, or for the named ones; up to 12.
+        A panel for each of this many exposures of highest PIP, or for the named ones; up to 12. A fit
+        that did not converge shows those on which the chains differ most.
 
     Examples
     --------
@@ -121,7 +126,7 @@ def _by_arviz(function: str, fit: Fit, top: int, exposures: Names | None) -> Fig
     figure = pyplot.gcf()
     for ax in figure.axes:
         _restyle(ax, title_of.get(ax.get_title(), ""))
-    down, across = figure.axes[0].get_gridspec().get_geometry()
+    down, across = cast(GridSpec, figure.axes[0].get_gridspec()).get_geometry()
     figure.set_size_inches(max(7.2, 2.4 * across), 1.6 + 1.25 * down)
     figure.set_layout_engine("constrained")
     return _captioned(figure, caption)
@@ -131,9 +136,11 @@ def _restyle(ax: Axes, title: str) -> None:
     """Our type sizes, and our colours for the chains, which ArviZ draws in order as bars or as lines."""
     ax.set_title(title, fontsize=SMALL + 0.5, **LITERAL)
     ax.tick_params(labelsize=SMALL)
-    setp([ax.xaxis.label, ax.yaxis.label, *ax.texts], fontsize=SMALL)
-    for chain, colour in zip(ax.containers or ax.lines, cycle(PALETTE)):
-        setp(chain, color=colour, linewidth=0 if ax.containers else 0.8, alpha=0.7)
+    for text in (ax.xaxis.label, ax.yaxis.label, *ax.texts):
+        text.set_fontsize(SMALL)
+    chains: Any = ax.containers or ax.lines
+    for chain, colour in zip(chains, cycle(PALETTE)):
+        setp(chain, color=colour, linewidth=0 if ax.containers else 1, alpha=0.8)
 
 
 def _untied(values: np.ndarray) -> np.ndarray:
@@ -145,10 +152,22 @@ def _untied(values: np.ndarray) -> np.ndarray:
 
 def _panels(fit: Fit, top: int, exposures: Names | None) -> tuple[np.ndarray, list[str], str]:
     """The chosen exposures' positions and titles, and the figure's caption."""
-    names, shown = choose(summary_of(fit).index, top, exposures, most=_MOST_PANELS)
+    ranked, rule = summary_of(fit).index, "of highest PIP"
+    if not fit.converged:
+        ranked, rule = _by_disagreement(fit, ranked), "on which the chains differ most"
+    names, shown = choose(ranked, top, exposures, rule, _MOST_PANELS)
     exact = "Exact fit, so the draws are independent" if fit.method == "exact" else ""
     caption = ". ".join(filter(None, [convergence_caveat(fit), exact, shown]))
     return fit.data.exposures.get_indexer(names), labels(names, width=28), caption
+
+
+def _by_disagreement(fit: Fit, ranked: pd.Index) -> pd.Index:
+    exposures = fit.data.exposures
+    counts = [
+        np.bincount(chain[chain != NONE], minlength=len(exposures)) for chain in fit.arrays.draws.members
+    ]
+    spread = pd.Series(np.ptp(counts, axis=0), exposures)[ranked]
+    return spread.sort_values(ascending=False, kind="stable").index
 
 
 def _captioned(figure: Figure, caption: str) -> Figure:

@@ -55,7 +55,7 @@ def models(fit: Fit, *, n: int = 10, top: int = 30, ax: Axes | None = None) -> A
         ("Lowers the outcome", cells[:, 2] < 0, "v", BLUE),
     ]:
         ax.scatter(cells[chosen, 0], cells[chosen, 1], 70, colour, marker=marker, linewidths=0, label=label)
-    for column in np.flatnonzero(best.exposures.map(len) == 0):
+    for column in np.flatnonzero(best.exposures.map(len) == 0).tolist():
         middle = (len(names) - 1) / 2
         ax.text(column, middle, "empty", rotation=90, ha="center", va="center", size=SMALL, color=GREY)
 

@@ -54,7 +54,7 @@ def pips(
     if error.any():
         ax.errorbar(pip, range(len(names)), xerr=error, fmt="none", ecolor=INK, elinewidth=0.8)
     for row, name in enumerate(names):
-        text = probability(pip[row]) + (f"  set {set_of[name] + 1}" if name in set_of else "")
+        text = probability(pip[row]) + (f" · set {set_of[name] + 1}" if name in set_of else "")
         end = (min(pip[row] + error[row], 1), row)
         ax.annotate(text, end, (4, 0), textcoords="offset points", va="center", fontsize=SMALL, color=INK)
 
@@ -105,14 +105,12 @@ def effects(
     ax = named_rows(ax, names, margin=1.3, spacing=0.15)
 
     ax.axvline(1 if odds_ratios else 0, color=PALE, linewidth=0.8)
-    for column, label, shift, colour, marker in [
-        ("mace", "Averaged over models", -0.17, BLUE, {"marker": "s"}),
-        ("effect", "Given inclusion", 0.17, GREY, {"marker": "o", "markerfacecolor": "white"}),
+    for column, label, heights, marker, colour, fill in [
+        ("mace", "Averaged over models", rows - 0.17, "s", BLUE, BLUE),
+        ("effect", "Given inclusion", rows + 0.17, "o", GREY, "white"),
     ]:
-        ax.hlines(rows + shift, table[f"{column}_lower"], table[f"{column}_upper"], colour, linewidth=1.2)
-        ax.plot(
-            table[column], rows + shift, linestyle="", markersize=4.5, color=colour, label=label, **marker
-        )
+        ax.hlines(heights, table[f"{column}_lower"], table[f"{column}_upper"], colour, linewidth=1.2)
+        ax.plot(table[column], heights, marker, markersize=4.5, color=colour, mfc=fill, label=label)
     for row, pip in enumerate(table.pip):
         ax.text(
             1.02, row, f"PIP {probability(pip)}", transform=ax.get_yaxis_transform(), va="center", size=SMALL

@@ -104,7 +104,9 @@ def _points(ax: Axes, x: np.ndarray, y: np.ndarray, table: pd.DataFrame, flag: s
     _name_points(ax, x[named], y[named], labels(variant_names(table.iloc[named]), lines=1))
     if not (count := int(flagged.sum())):
         return ""
-    return f"{count:,} flagged as {flag}" + (f", the worst {len(named)} named" if count > len(named) else "")
+    return f"{count:,} {'outlying' if flag == 'outlier' else flag}" + (
+        f", the worst {len(named)} named" if count > len(named) else ""
+    )
 
 
 def _name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: list[str]) -> None:

@@ -19,7 +19,7 @@ from mrbma.plot.canvas import detached
 from mrbma.reporting.study import Study
 
 # Text stays text, which is smaller and lets the browser supply any script. The salt makes files repeatable.
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "mrbma"}]
+_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "mrbma"}]
 # A style is global while it lasts, so reports on several threads take turns.
 _drawing = threading.Lock()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,13 @@ _SOURCES = {
     "univariable": ("univariable", "ppa"),
     "strength": ("instrument_strength", "conditional_f"),
 }
+
+
+class Heterogeneity(NamedTuple):
+    """The best model's sum of squared weighted residuals, and its degrees of freedom."""
+
+    q: float
+    freedom: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +118,11 @@ class Study:
         )
 
     @property
-    def heterogeneity(self) -> tuple[float, int] | None:
-        """The best model's sum of squared weighted residuals, and its degrees of freedom."""
+    def heterogeneity(self) -> Heterogeneity | None:
         if (table := self.influence) is None:
             return None
         residuals = self.fit.data.whiten((table.observed - table.predicted).to_numpy())
-        return residuals @ residuals, len(table) - len(table.attrs["models"][0])
+        return Heterogeneity(residuals @ residuals, len(table) - len(table.attrs["models"][0]))
 
     @property
     def warnings(self) -> list[str]:

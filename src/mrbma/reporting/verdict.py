@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from mrbma.plot.quantities import probability, variant_names
 from mrbma.reporting.study import Study
@@ -15,13 +16,14 @@ from mrbma.reporting.study import Study
 _LIKELY, _STRONG = 0.5, 0.9
 # A finding is fragile where a check takes it across `_LIKELY`, and by at least this much.
 _FRAGILE_SHIFT = 0.1
+_HETEROGENEITY_P = 0.001
 _MOST_NAMED = 5
 
 
 class Trust(NamedTuple):
     level: Literal["sound", "caution", "unsound"]
     headline: str
-    concerns: list[str]
+    reasons: list[str]
 
 
 def finding(study: Study) -> list[str]:
@@ -44,12 +46,12 @@ def finding(study: Study) -> list[str]:
 
 
 def trust(study: Study) -> Trust:
-    concerns = list(_concerns(study))
+    concerns, convergence = list(_concerns(study)), study.fit.verdict
     if not study.fit.converged:
-        return Trust("unsound", "Do not rely on this result: sampling did not converge.", concerns)
+        return Trust("unsound", "Do not rely on this result.", [convergence, *concerns])
     if concerns:
-        return Trust("caution", "Read this result with care.", concerns)
-    return Trust("sound", "The checks that were run found no problem.", concerns)
+        return Trust("caution", "Read this result with care.", [*concerns, convergence])
+    return Trust("sound", "The checks that were run found no problem.", [convergence])
 
 
 def outcome_name(study: Study) -> str:
@@ -105,6 +107,11 @@ def _concerns(study: Study) -> Iterator[str]:
         advice = "" if study.pruning else " Prune, and compare the results."
         names = series(variant_names(flagged))
         yield f"{subject} outlying or influential, and still in the fit: {names}.{advice}"
+    if (misfit := study.heterogeneity) and chdtrc(misfit.freedom, misfit.q) < _HETEROGENEITY_P:
+        yield (
+            f"The variants are heterogeneous (Q = {misfit.q:,.0f} on {misfit.freedom:,} degrees of freedom), "
+            "as with pleiotropy or a missing exposure. The intervals allow for the spread, but not for bias."
+        )
     if fit.prior.min_size > len(fit.prior.always):
         yield "The prior rules out the empty model, so some exposure ranks high even if none is causal."
 

@@ -1,0 +1,146 @@
+"""``mrbma demo``, ``fit`` and ``report`` give what the Python functions give."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from shared_files import shared
+from shown_fits import AWKWARD_NAMES, awkward
+
+import mrbma
+from mrbma.io.csv_output import write_csv
+from mrbma.io.wide_output import wide_table
+
+ALWAYS_WRITTEN = {"summary.csv", "models.csv", "fit.nc", "report.html", "credible_sets.csv", "influence.csv"}
+
+
+def files(folder="out"):
+    return {path.name for path in Path(folder).iterdir()}
+
+
+def saved(name):
+    return pd.read_csv(f"out/{name}.csv", index_col=0)
+
+
+def test_demo_finds_the_causes_that_it_planted(run):
+    status, out, _ = run("demo --top 3")
+    truth, _, table = out.split("\n\n")[:3]
+    assert status == 0
+    assert {line.split()[0] for line in table.splitlines()[1:]} == {w for w in truth.split() if w[0] == "x"}
+    assert "Converged" in out
+    assert run("demo --seed 3").out.split("\n\n")[0] != truth
+
+
+def test_fit_shows_the_data_the_ranking_and_the_verdict(run):
+    status, out, _ = run("fit table.csv --seed 4 --top 3")
+    fit = mrbma.fit(mrbma.read("table.csv"), seed=4)
+    best = fit.summary().iloc[0]
+    assert status == 0
+    assert "Outcome: cad\nVariants: 100\nExposures (10): x1, x2," in out
+    assert f"{best.effect:.3f} ({best.effect_lower:.3f} to {best.effect_upper:.3f})" in out
+    for phrase in ("Showing 3 of 10", "still in the fit: v7", fit.verdict, "Seed: 4"):
+        assert phrase in out
+    assert files(".") == {"table.csv"}
+    assert f" {np.exp(best.effect):.3f} (" in run("fit table.csv --seed 4 --odds-ratios").out
+
+
+def test_fit_on_the_amd_table(run):
+    Path("amd.csv").symlink_to(shared("data/amd.csv"))
+    out = run("fit amd.csv --inclusion 0.1 --seed 1").out
+    name, pip = out.split("\n\n")[1].splitlines()[1].split()[:2]
+    assert (name, float(pip)) == ("LDL.D", pytest.approx(0.5, abs=0.01))
+    assert "rs261342 (LIPC)" in out
+
+
+def test_out_writes_results_in_which_names_stay_text(run):
+    data = awkward().data
+    write_csv(wide_table(data), "awkward.csv")
+    assert run("fit awkward.csv --out out --title Heading").status == 0
+    assert files() == ALWAYS_WRITTEN
+    fit = mrbma.load("out/fit.nc")
+    assert fit.data.exposures.tolist() == AWKWARD_NAMES
+    assert saved("summary").index.tolist() == [name.replace("=", "'=") for name in fit.summary().index]
+    np.testing.assert_allclose(saved("summary"), fit.summary())
+    np.testing.assert_allclose(saved("models").probability, fit.models(100).probability)
+    assert not saved("models").exposures.str.startswith("=", na=False).any()
+    assert "<h1>Heading</h1>" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_prior_and_fitting_options_reach_the_fit(run, studies):
+    prior = "--sigma 0.3 --mean 0.1 --min-size 1 --max-size 9 --always x1 x2 --kappa 2 --lam 3"
+    fitting = "--method mcmc --tolerance 0.01 --chains 3 --max-steps 50000 --seed 9 --cores 1"
+    run(f"fit table.csv --out out --beta-binomial 2 20 {prior} {fitting}")
+    run("fit table.csv --out out --inclusion 0.2")
+    first, second = (study.fit for study in studies)
+    assert first.prior == mrbma.Prior(mrbma.BetaBinomial(2, 20), 0.3, 0.1, 1, 9, ("x1", "x2"), 2, 3)
+    expected = mrbma.fit(
+        first.data, first.prior, method="mcmc", tolerance=0.01, chains=3, max_steps=50000, seed=9
+    )
+    assert first.settings == expected.settings
+    assert first.pip.equals(expected.pip)
+    assert second.prior == mrbma.Prior(inclusion=0.2)
+
+
+def test_data_options_reach_the_fit(run, studies):
+    ld = (-0.3) ** np.abs(np.subtract.outer(range(100), range(100)))
+    np.savetxt("ld.txt", ld)
+    out = run("fit table.csv --out out --ld ld.txt --exposures x1 x3 x8 --drop-variants v7 v9").out
+    data = studies[0].fit.data
+    assert "Variants: 98, after dropping 2, with LD" in out
+    assert "Left out (7): x2, x4" in out
+    assert data.exposures.tolist() == ["x1", "x3", "x8"]
+    assert data.ld.loc["v1", "v2"] == pytest.approx(-0.3)
+    assert saved("log").loc["v9", "action"] == "dropped"
+
+
+def test_outcome_and_screening_options_reach_the_fit(run, studies):
+    table = pd.read_csv("table.csv").drop(columns="outcome")
+    table = table.rename(columns={"beta_outcome": "beta_cad", "se_outcome": "se_cad"})
+    table.assign(beta_twin=table.beta_x1, se_twin=0.005).to_csv("twins.csv", index=False)
+    assert "--outcome" in run("fit twins.csv").err
+    assert run("fit twins.csv --outcome cad --out out --screen").err.startswith("warning: Some exposures dup")
+    assert studies[0].fit.data.log.trait.tolist() == ["twin"]
+    assert "duplicate" in studies[0].warnings[0]
+
+    run("fit table.csv --out out --standardise --calibrate --error-correlation 0.2 --strength")
+    data = mrbma.screen(mrbma.read("table.csv"), standardise=True)
+    assert studies[1].fit.data.beta_exposure.equals(mrbma.correct_measurement_error(data, 0.2).beta_exposure)
+    np.testing.assert_allclose(saved("strength"), mrbma.instrument_strength(data, 0.2))
+
+
+def test_further_analyses_describe_the_pruned_fit_and_do_not_outlive_their_run(run, studies):
+    options = "--prune --permutations 49 --scheme shuffle --sensitivity --leave-one-out --ivw --univariable"
+    out = run(f"fit table.csv --seed 3 --out out {options} --strength").out
+    fit = mrbma.load("out/fit.nc")
+    assert "Pruning dropped 1 of 100" in out
+    assert "Null hypothesis: No exposure acts" in out
+    assert saved("pruned").index.tolist() == ["v7"]
+    assert saved("leave_one_out").index.tolist() == fit.data.variants.tolist()
+    assert not saved("summary_before_pruning").equals(saved("summary"))
+    np.testing.assert_allclose(
+        saved("permutation"), mrbma.permutation_test(fit, 49, scheme="shuffle", seed=3)
+    )
+    np.testing.assert_allclose(saved("ivw"), mrbma.ivw(fit.data))
+    np.testing.assert_allclose(saved("univariable"), mrbma.univariable(fit.data))
+    np.testing.assert_allclose(saved("strength"), mrbma.instrument_strength(fit.data))
+    own_prior = saved("sensitivity").query("inclusion == 'Beta(1, 10)' and sigma == 0.5")
+    np.testing.assert_allclose(own_prior.pip[fit.data.exposures], fit.pip)
+
+    further = files() - ALWAYS_WRITTEN
+    Path("out/notes.txt").touch()
+    assert "renamed to end in .old" in run("fit table.csv --out out").out
+    assert files() == {*ALWAYS_WRITTEN, "notes.txt", *(f"{name}.old" for name in further)}
+
+
+def test_report_adds_analyses_to_a_saved_fit(run, studies):
+    run("fit table.csv --out out --title First")
+    assert run("report out/fit.nc --prune --rule published --title Second --top 5").status == 0
+    assert (Path("out/report.html").read_text(), Path("out/fit.html").read_text()) == (
+        "First None",
+        "Second 5",
+    )
+    assert "(q " in studies[1].pruning.dropped.reason[0]
+    run("report out/fit.nc --out new/page.html")
+    assert files("new") == {"page.html"}
+    assert studies[2].fit.pip.equals(studies[0].fit.pip)

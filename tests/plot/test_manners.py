@@ -1,0 +1,83 @@
+"""What every plot owes its caller."""
+
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from shown_fits import AWKWARD_NAMES, awkward, clear, noise
+
+import mrbma
+from mrbma import plot
+
+BY_EXPOSURE = ["pips", "effects", "models", "correlation", "sensitivity", "leave_one_out", "running_pip"]
+ON_ONE_AXES = sorted(set(plot.__all__) - {"running_pip", "trace", "ranks"})
+
+
+def draw(name, fit, **options):
+    if name == "sensitivity":
+        fit = mrbma.sensitivity(fit, inclusion=0.1, sigma=0.5)
+    elif name == "leave_one_out":
+        fit = mrbma.leave_one_out(fit, tolerance=0.2)
+    return getattr(plot, name)(fit, **options)
+
+
+def rendered_texts(figure):
+    svg = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg, format="svg")
+    return {element.text for element in ElementTree.fromstring(svg.getvalue()).findall(".//{*}text")}
+
+
+@pytest.mark.parametrize("name", BY_EXPOSURE)
+def test_names_are_drawn_as_written(name):
+    assert rendered_texts(draw(name, awkward()).figure) >= set(AWKWARD_NAMES)
+
+
+@pytest.mark.parametrize("name", ON_ONE_AXES)
+def test_given_axes_are_used_and_nothing_else_changes(name):
+    ax, before = Figure().add_subplot(), matplotlib.rcParams.copy()
+    assert draw(name, noise(), ax=ax) is ax
+    assert ax.has_data()
+    assert not pyplot.get_fignums()
+    assert matplotlib.rcParams == before
+
+
+@pytest.mark.parametrize("name", ["trace", "ranks"])
+def test_arviz_plots_make_their_own_figure_with_literal_titles(name):
+    earlier, before = pyplot.figure(), matplotlib.rcParams.copy()
+    figure = draw(name, awkward(), exposures=AWKWARD_NAMES[1::2])
+    assert figure is not earlier
+    assert not earlier.axes
+    assert matplotlib.rcParams == before
+    assert rendered_texts(figure) >= {"Model size", "Log posterior", *AWKWARD_NAMES[1::2]}
+
+
+def test_trace_draws_each_chains_effects():
+    name = clear().summary().index[0]
+    ax = [ax for ax in plot.trace(clear(), top=1).axes if ax.get_title() == name][-1]
+    chains = clear().posterior.effect.sel(exposure=name).to_numpy()
+    assert [line.get_ydata().tolist() for line in ax.lines] == chains.tolist()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plot.pips(clear().data), "must be a Fit"),
+        (lambda: plot.pips(clear(), top=0), "top must be a whole number"),
+        (lambda: plot.pips(clear(), exposures=["x99"]), "'x99', not in the data"),
+        (lambda: plot.pips(clear(), exposures=[]), "1 to 200 exposures, not 0"),
+        (lambda: plot.sizes(clear(), ax=Figure()), "one matplotlib Axes"),
+        (lambda: plot.models(clear(), n=51), "up to 50 models"),
+        (lambda: plot.fitted(clear(), mrbma.influence(noise())), "for this fit"),
+        (lambda: plot.sensitivity(clear()), "what mrbma.sensitivity returns"),
+        (lambda: plot.leave_one_out(clear().summary()), "what mrbma.leave_one_out returns"),
+        (lambda: plot.ranks(mrbma.fit(noise().data, chains=1)), "only one"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(mrbma.DataError, match=message):
+        call()
+    assert not pyplot.get_fignums()

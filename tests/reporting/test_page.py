@@ -1,0 +1,190 @@
+"""The HTML file."""
+
+import base64
+import re
+import warnings
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from shown_fits import AWKWARD_NAMES, awkward, clear, noise, rebuilt, unconverged
+
+import mrbma
+
+
+class Page(HTMLParser):
+    """The elements, and the text of each section."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self._parts, self._section = [], {}, "head"
+        self.feed(path.read_text(encoding="utf-8"))
+        self.sections = {name: " ".join(" ".join(parts).split()) for name, parts in self._parts.items()}
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+        if tag == "section":
+            self._section = dict(attributes)["id"]
+
+    def handle_data(self, text):
+        self._parts.setdefault(self._section, []).append(text)
+
+    def values(self, attribute):
+        return [attributes[attribute] for _, attributes in self.elements if attribute in attributes]
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Reports with blank figures, since drawing takes nine tenths of the time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+    return lambda fit, **options: Page(mrbma.report(fit, tmp_path / "report.html", **options))
+
+
+@pytest.fixture(scope="module")
+def pruning():
+    data = awkward().data
+    errors = np.full(data.beta_exposure.shape, 0.002)
+    data = rebuilt(data, se_exposure=errors, outcome=data.outcome, annotation=data.annotation)
+    return mrbma.prune(mrbma.fit(data, method="mcmc", seed=77))
+
+
+@pytest.fixture(scope="module")
+def analyses(pruning):
+    fit = pruning.fit
+    return {
+        "permutation": mrbma.permutation_test(fit, 99, seed=5),
+        "sensitivity": mrbma.sensitivity(fit, inclusion=[0.1, 0.3], sigma=0.5),
+        "leave_one_out": mrbma.leave_one_out(fit, tolerance=0.1),
+        "ivw": mrbma.ivw(fit.data),
+        "univariable": mrbma.univariable(fit.data),
+        "strength": mrbma.instrument_strength(fit.data),
+    }
+
+
+@pytest.fixture(scope="module")
+def full(pruning, analyses, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "full.html"
+    with matplotlib.rc_context({"figure.facecolor": "#123456"}):
+        before = matplotlib.rcParams.copy()
+        mrbma.report(pruning, path, title="<u>T</u> 脂", notes="<i>note</i>", **analyses)
+        assert matplotlib.rcParams == before
+    return Page(path)
+
+
+def test_the_page_needs_nothing_outside_itself(full):
+    assert len(full.values("src")) == 10
+    assert all(source.startswith("data:") for source in full.values("src"))
+    assert {link[1:] for link in full.values("href") if link != "data:,"} <= set(full.values("id"))
+    assert not re.search(r"url\(|@import", full.sections["head"])
+
+
+def test_users_text_stays_text_in_the_page(full):
+    assert not {"b", "i", "u", "script"} & {tag for tag, _ in full.elements}
+    assert all(name in full.sections["ranking"] for name in AWKWARD_NAMES)
+    assert "<script>y</script>" in full.sections["methods"]
+    assert "<u>T</u> 脂" in full.sections["head"]
+    assert "<i>note</i>" in full.sections["warnings"]
+
+
+def test_users_text_stays_text_in_figures_that_ignore_their_style(full):
+    images = [base64.b64decode(source.partition(",")[2]) for source in full.values("src")]
+    drawn = [{text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")} for svg in images]
+    assert sum(texts >= set(AWKWARD_NAMES) for texts in drawn) == 7
+    assert not any(b"#123456" in svg for svg in images)
+
+
+def test_it_leads_with_the_finding_and_gives_the_fits_numbers(full, pruning, analyses):
+    assert list(full.sections)[:3] == ["head", "finding", "ranking"]
+    name, best = next(pruning.fit.summary().iterrows())
+    assert full.sections["finding"].startswith(f"{name} (PIP")
+    assert (
+        f"{best.effect:.3f} ({best.effect_lower:.3f} to {best.effect_upper:.3f})" in full.sections["ranking"]
+    )
+    assert pruning.fit.verdict in full.sections["convergence"]
+    assert "Seed 77" in full.sections["settings"]
+    assert "v7 dropped" in full.sections["changes"]
+    further = full.sections["further"]
+    assert pruning.dropped.reason[0] in further
+    assert analyses["permutation"].attrs["hypothesis"] in further
+    assert (
+        f"{analyses['strength'].conditional_f[name]:.1f} {analyses['univariable'].estimate[name]:.3f}"
+        in further
+    )
+    assert f"Q of {analyses['ivw'].q[name]:.1f} on 55 degrees" in further
+
+
+def test_methods_state_what_was_done_and_only_that(full, write):
+    plain = write(clear())
+    assert "further" not in plain.sections
+    assert "enumerated every model" in plain.sections["methods"]
+    assert "enumerated" not in full.sections["methods"]
+    for phrase in [
+        "Metropolis–Hastings, in 4 chains",
+        "removed 1 variant in 1 round",
+        "99 null outcomes (seed 5), made by flipping",
+        "grid of 2 priors",
+        "left out each variant in turn",
+        "conditional F",
+        "univariable and multivariable inverse",
+        "Nyholt DR",
+    ]:
+        assert phrase in full.sections["methods"]
+        assert phrase not in plain.sections["methods"]
+    for page in (full, plain):
+        cited = [link[1:] for link in page.values("href") if "reference" in link]
+        assert cited == [name for name in page.values("id") if "reference" in name]
+
+
+def test_methods_follow_the_prior_the_data_and_the_options(write):
+    data = noise().data
+    ld = (-0.3) ** np.abs(np.subtract.outer(range(60), range(60)))
+    data = mrbma.screen(rebuilt(data, se_exposure=np.full((60, 4), 0.002), ld=ld), standardise=True)
+    prior = mrbma.Prior([0.1, 0.2, 0.3, 0.4], sigma=0.25, always="x1", max_size=4, kappa=2, lam=3)
+    fit = mrbma.fit(mrbma.correct_measurement_error(data, 0), prior)
+    shuffled = mrbma.permutation_test(fit, 9, scheme="shuffle")
+    page = write(fit, rule="published", permutation=shuffled, odds_ratios=True, top=2)
+    for phrase in [
+        "generalised least squares",
+        "were rescaled",
+        "regression calibration",
+        "shape 1 and rate 1.5",
+        "was 0.25",
+        "set for each exposure (from 0.1 to 0.4)",
+        "1 to 4 exposures, and always held x1",
+        "squared residual exceeded",
+        "made by shuffling",
+    ]:
+        assert phrase in page.sections["methods"]
+    assert "Scott" not in page.sections["methods"]
+    assert "Showing the first 2 of 4" in page.sections["ranking"]
+    assert f" {np.exp(fit.summary().effect['x1']):.3f} (" in page.sections["ranking"]
+
+
+def test_failure_to_converge_is_said_up_front_and_in_the_methods(write):
+    page = write(unconverged())
+    assert "Do not rely on this result" in page.sections["finding"]
+    assert "was not reached" in page.sections["methods"]
+
+
+def test_a_fit_without_residuals_still_gets_a_report(write):
+    with warnings.catch_warnings(action="ignore"):
+        fit = mrbma.fit(noise().data.select(variants=["v1", "v2"]), mrbma.Prior(min_size=3))
+    assert "could not be judged" in write(fit).sections["influence"]
+
+
+@pytest.mark.parametrize("name", ["permutation", "leave_one_out", "ivw", "univariable"])
+def test_an_analysis_of_another_fit_is_refused(name, pruning, analyses, write):
+    with pytest.raises(mrbma.DataError, match=f"{name} is not the whole table for this fit"):
+        write(pruning.rounds[0], **{name: analyses[name]})
+
+
+def test_other_bad_input_is_named(tmp_path):
+    with pytest.raises(mrbma.DataError, match=r"table that mrbma\.permutation_test returns"):
+        mrbma.report(clear(), tmp_path / "r.html", permutation=clear().summary())
+    with pytest.raises(mrbma.DataError, match="must be a Fit"):
+        mrbma.report(clear().data, tmp_path / "r.html")
+    with pytest.raises(mrbma.DataError, match="folder that exists"):
+        mrbma.report(clear(), tmp_path / "absent" / "r.html")
+    assert not list(tmp_path.iterdir())

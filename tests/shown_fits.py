@@ -1,0 +1,46 @@
+"""Small fits that the tests of plots, the report and the command line share. Each is made once."""
+
+import warnings
+from functools import cache
+
+import mrbma
+
+AWKWARD_NAMES = ["<b>x</b>", "$a$", "=1+1", r"$\nosuch{$"]
+
+
+def rebuilt(data, names=None, shift=0.0, **more):
+    """`data` with other exposure names, and variant v7 moved by `shift` standard errors."""
+    beta = data.beta_exposure if names is None else data.beta_exposure.set_axis(names, axis=1)
+    outcome = data.beta_outcome + shift * data.se_outcome * (data.variants == "v7")
+    return mrbma.SummaryData(beta, outcome, data.se_outcome, **more)
+
+
+@cache
+def clear():
+    """Two strong causes among ten. Exact, and with nothing to flag."""
+    return mrbma.fit(mrbma.simulate(100, 10, 2, seed=2).data, seed=1)
+
+
+@cache
+def sampled():
+    return mrbma.fit(mrbma.simulate(100, 30, 2, correlation=0.98, seed=1).data, seed=1)
+
+
+@cache
+def unconverged():
+    with warnings.catch_warnings(action="ignore"):
+        return mrbma.fit(sampled().data, max_steps=64, seed=1)
+
+
+@cache
+def noise():
+    return mrbma.fit(mrbma.simulate(60, 4, 0, seed=3).data, seed=1)
+
+
+@cache
+def awkward():
+    """Names that look like markup, mathematics and formulas; and v7 is an outlier."""
+    data = mrbma.simulate(60, 4, 1, seed=2).data
+    genes = data.beta_outcome.to_frame("gene").assign(gene="$<i>g$")
+    data = rebuilt(data, AWKWARD_NAMES, shift=9, outcome="<script>y</script>", annotation=genes)
+    return mrbma.fit(data, method="mcmc", seed=1)
