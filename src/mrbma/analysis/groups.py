@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mrbma.analysis.joint import JointPosterior
-from mrbma.analysis.refitting import check_fit, check_share
-from mrbma.diagnostics.result import Fit
+from mrbma.analysis.refitting import check_share
+from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError
 from mrbma.inputs.collinearity import column_lengths
 from mrbma.inputs.labels import Names, locate
@@ -67,7 +67,7 @@ def credible_sets(fit: Fit, coverage: float = 0.95, *, min_purity: float = 0.5) 
     search, rows = _Search(fit, coverage, min_purity), []
     pips = search.joint.pip[search.candidates]
     remaining = np.cumsum(pips[::-1])[::-1]
-    for leader in np.flatnonzero((pips >= _LEAST_LEADING_PIP) & (remaining >= coverage)):
+    for leader in np.flatnonzero((pips >= _LEAST_LEADING_PIP) & (remaining >= coverage)).tolist():
         if search.available[leader] and (places := search.grow(leader)):
             places = search.trim(places)
             search.available[places] = False

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.special import chdtri, fdtri
 
 from mrbma.analysis.deletion import Deletion
-from mrbma.analysis.refitting import check_fit, check_share
-from mrbma.diagnostics.result import Fit
+from mrbma.analysis.refitting import check_share
+from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError, whole_number
 from mrbma.model.posterior import NONE
+from mrbma.runtime import serial_blas
 
 Rule = Literal["scaled", "published"]
 OUTLIER_STATISTIC = {"scaled": "q_scaled", "published": "q"}
@@ -73,7 +74,8 @@ def influence(fit: Fit, *, models: int = 10, rule: Rule = "scaled", min_odds: fl
     thresholds = [float(fdtri(k, count - k, 0.5)) if k else np.inf for k in map(len, examined)]
     largest, influential = np.zeros((4, count)), np.zeros(count, bool)
     for members, threshold in zip(examined, thresholds, strict=True):
-        statistics = _statistics(deletion, members)
+        with serial_blas:
+            statistics = _statistics(deletion, members)
         largest = np.maximum(largest, statistics)
         influential |= statistics[-1] > threshold
 
@@ -97,7 +99,7 @@ def influence(fit: Fit, *, models: int = 10, rule: Rule = "scaled", min_odds: fl
 
 def leaves_residuals(fit: Fit) -> bool:
     """Whether the best model has fewer exposures than there are variants."""
-    return np.count_nonzero(fit.arrays.top_models.members[0] != NONE) < len(fit.data.variants)
+    return len(fit.models(1).exposures.iloc[0]) < len(fit.data.variants)
 
 
 def _best_models(fit: Fit, most: int, min_odds: float) -> list[np.ndarray]:

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mrbma.analysis.refitting import check_fit, check_share, warn_unconverged
+from mrbma.analysis.refitting import check_share, warn_unconverged
 from mrbma.analysis.reweighting import reweighted_pips
-from mrbma.diagnostics.result import Fit
+from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError
 from mrbma.fitting import fit_quietly
 from mrbma.runtime import progress_bar, resolve_cores

@@ -5,13 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from numbers import Real
 
-from mrbma.diagnostics.result import Fit
 from mrbma.errors import ConvergenceWarning, DataError, listing, warn
-
-
-def check_fit(fit: object) -> None:
-    if not isinstance(fit, Fit):
-        raise DataError(f"fit must be a Fit, as mrbma.fit returns, not a {type(fit).__name__}.")
 
 
 def check_share(value: object, name: str, *, closed: bool = False) -> None:

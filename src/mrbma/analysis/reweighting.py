@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from mrbma.analysis.deletion import MOST_LEVERAGE, Deletion
 from mrbma.analysis.joint import membership, not_among
 from mrbma.diagnostics.result import Fit
+from mrbma.inputs.collinearity import column_lengths
 from mrbma.model.neighbourhood import Neighbourhood
 from mrbma.model.posterior import NONE
 from mrbma.model.target import Target
@@ -26,6 +27,9 @@ _BATCHES = 16
 _LEAST_EFFECTIVE_SHARE = 0.5
 # A model that gains more than this on the best one may have been too rare to be drawn.
 _LOG_LEAP = np.log(20)
+# Odds of leverage, h / (1 − h), from which a variant is unusual: outright, and against the median.
+_HIGH_LEVERAGE, _TIMES_THE_MEDIAN = 0.25, 3
+_NEGLIGIBLE_ODDS = 1e-4  # For all the rivals that are skipped, together.
 _BLOCK_CELLS = 50_000
 
 
@@ -39,7 +43,7 @@ def reweighted_pips(
     with thread_map(cores) as mapper:
         overlooked = _overlooked_odds(fit, weigher, draws, mapper, progress)
         draws = draws[:: -(-len(draws) // min(_MOST_DRAWS, _MOST_WEIGHTS // count))]
-        weights = _weights(weigher, draws, progress)
+        weights, unusual = _weights(weigher, draws, progress), _unusual_variants(weigher)
 
     seen = np.unique(draws[draws != NONE])
     change, error = _change_and_error(membership(draws, width)[:, seen].tocsr(), weights)
@@ -47,7 +51,7 @@ def reweighted_pips(
     pips[:, seen] = np.clip(pips[:, seen] + change.T, 0, 1)
     even = 1 / np.mean(weights**2, axis=0) >= _LEAST_EFFECTIVE_SHARE
     # NaN, which stands for lost precision, fails these tests too.
-    return pips, ~(even & (error <= tolerance / 2) & (overlooked <= tolerance))
+    return pips, unusual | ~(even & (error <= tolerance / 2) & (overlooked <= tolerance))
 
 
 def _weights(weigher: _Weigher, draws: np.ndarray, progress: bool | None) -> np.ndarray:
@@ -88,6 +92,7 @@ def _overlooked_odds(
     free = [member for member in top[0].tolist() if member != NONE and member not in forced]
     scores = Neighbourhood(target).scores(forced + free)
     best_score, best_weights = scores[-1, -1], weigher.of_model(top[0])[:, None]
+    negligible = best_score + best_weights.min() + np.log(_NEGLIGIBLE_ODDS / scores.size)
 
     def odds(rival_scores: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
         gain = log_weights - best_weights
@@ -97,7 +102,7 @@ def _overlooked_odds(
     def odds_around(leaver: int) -> np.ndarray:
         rest = np.array(forced + free[:leaver] + free[leaver + 1 :], int)
         alone = odds(scores[leaver, -1:], weigher.of_model(rest)[:, None])
-        additions = weigher.of_additions(rest, np.flatnonzero(scores[leaver, :-1] > -np.inf))
+        additions = weigher.of_additions(rest, negligible - scores[leaver, :-1])
         return sum((odds(scores[leaver, block], log_weights) for block, log_weights in additions), alone)
 
     total, undrawn = np.zeros(len(best_weights)), top[not_among(top, draws)].astype(np.int64)
@@ -110,6 +115,14 @@ def _overlooked_odds(
     return total
 
 
+def _unusual_variants(weigher: _Weigher) -> np.ndarray:
+    """It takes a variant of high leverage to rule out, on its own, a model several steps from the best."""
+    leverages = np.minimum(weigher.extreme_leverages(), MOST_LEVERAGE)
+    odds = leverages / (1 - leverages)
+    limits = np.maximum(_HIGH_LEVERAGE, _TIMES_THE_MEDIAN * np.median(odds, axis=1, keepdims=True))
+    return (odds > limits).any(axis=0)
+
+
 class _Weigher(Deletion):
     """Log importance weights, by variant left out, up to a constant for each variant."""
 
@@ -117,32 +130,57 @@ class _Weigher(Deletion):
         super().__init__(fit, np.arange(len(fit.data.exposures)))
         self._degrees_of_freedom = len(fit.data.variants) + fit.prior.kappa
         self._design_by_variant = self.by_variant(self.design)
-        self._squares = np.einsum("ij,ij->j", self.design, self.design)
+        self._lengths = column_lengths(self.design)
+        self._peaks = np.maximum(self._design_by_variant.max(axis=0), -self._design_by_variant.min(axis=0))
 
     def of_model(self, members: np.ndarray) -> np.ndarray:
         model = self.regress(members[members != NONE])
         return self._log_weights(*self.residual_and_leverage(model), model.rss)
 
     def of_additions(
-        self, members: np.ndarray, newcomers: np.ndarray
+        self, members: np.ndarray, floors: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of `newcomers`, each with a column for `members` joined by each of them."""
+        """Blocks of exposures, and a column for `members` joined by each of them.
+
+        An exposure is left out where no weight can reach its floor, which spares most of the work.
+        """
         model = self.regress(members)
         residual, leverage = (values[:, None] for values in self.residual_and_leverage(model))
-        basis, step = self.by_variant(model.basis), 1 + _BLOCK_CELLS // len(residual)
+        basis, overlap = self.by_variant(model.basis), model.basis.T @ self.design
+        shared = column_lengths(overlap)
+        novelty = 1 + np.maximum(self._lengths**2 - shared**2, 0)
+        effect = (model.residual @ self.design + self.mean) / novelty
+        rss = model.rss + self.mean**2 - effect**2 * novelty
+
+        reach = self._peaks + np.sqrt(leverage.max()) * shared
+        ceilings = self._log_weights(
+            np.abs(residual).max() + reach * np.abs(effect), leverage.max() + reach**2 / novelty, rss
+        )
+        newcomers, step = (
+            np.flatnonzero(~(ceilings < floors) & (floors < np.inf)),
+            1 + _BLOCK_CELLS // len(basis),
+        )
         for block in np.split(newcomers, range(step, len(newcomers), step)):
-            columns, mean = self.design[:, block], self.mean[block]
-            overlap = model.basis.T @ columns
-            novelty = 1 + np.maximum(self._squares[block] - np.einsum("kj,kj->j", overlap, overlap), 0)
-            effect = (model.residual @ columns + mean) / novelty
-            novel_part = self._design_by_variant[:, block] - basis @ overlap
-            new_leverage = np.minimum(leverage + novel_part**2 / novelty, MOST_LEVERAGE)
-            new_rss = model.rss + mean**2 - effect**2 * novelty
-            yield block, self._log_weights(residual - novel_part * effect, new_leverage, new_rss)
+            novel = (
+                self._design_by_variant[:, block] - (overlap[:, block].T @ basis.T).T
+            )  # In one memory order.
+            new_residual, new_leverage = (
+                residual - novel * effect[block],
+                leverage + novel**2 / novelty[block],
+            )
+            yield block, self._log_weights(new_residual, new_leverage, rss[block])
+
+    def extreme_leverages(self) -> list[np.ndarray]:
+        """The highest with any one exposure and, if they are fewer than the variants, that with all."""
+        variances = 1 + self._lengths**2
+        leverages = [np.array([np.max(row**2 / variances) for row in self._design_by_variant])]
+        if len(self.exposures) < len(self.design):
+            leverages.append(self.residual_and_leverage(self.regress(self.exposures))[1])
+        return leverages
 
     def _log_weights(self, residual: np.ndarray, leverage: np.ndarray, rss: np.ndarray | float) -> np.ndarray:
         """Minus the log of Student's t density, which is the model's prediction for the variant."""
-        spread = (1 - leverage) * rss
+        slack = 1 - np.minimum(leverage, MOST_LEVERAGE)
         with np.errstate(divide="ignore", invalid="ignore"):
-            rss_kept = np.maximum(1 - residual**2 / spread, np.finfo(float).eps)
-            return (np.log(rss / (1 - leverage)) - (self._degrees_of_freedom - 1) * np.log(rss_kept)) / 2
+            rss_kept = np.maximum(1 - residual**2 / (slack * rss), np.finfo(float).eps)
+            return (np.log(rss / slack) - (self._degrees_of_freedom - 1) * np.log(rss_kept)) / 2

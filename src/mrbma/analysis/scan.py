@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor
-from contextlib import closing
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from mrbma.inputs.data import SummaryData
 from mrbma.inputs.labels import as_names, unique_labels
 from mrbma.inputs.prior import Prior
 from mrbma.model.target import check_inputs
-from mrbma.runtime import progress_bar
+from mrbma.runtime import progress_bar, resolve_cores
 
 Source = SummaryData | Callable[[], SummaryData]
 
@@ -123,15 +123,22 @@ def _results(
     tasks: Iterator[_Task], executor: Executor | None, cores: int | None
 ) -> Generator[pd.DataFrame | str, None, None]:
     """Each task's table, or the cause of its failure, in order."""
+    with ExitStack() as stack:
+        if executor is None:
+            executor, cores = ThreadPoolExecutor(resolve_cores(cores)), None
+            stack.callback(executor.shutdown, wait=False)  # Ctrl-C must not wait for a long fit.
+        try:
+            for future in stack.enter_context(closing(submit_all(_fit_outcome, tasks, executor, cores))):
+                yield _result(future)
+        except BrokenExecutor as error:
+            yield from repeat(_cause(error))
+
+
+def _result(future: Future[pd.DataFrame]) -> pd.DataFrame | str:
     try:
-        with closing(submit_all(_fit_outcome, tasks, executor, cores)) as futures:
-            for future in futures:
-                try:
-                    yield future.result()
-                except Exception as error:  # From the data, the user's loader or a lost worker.
-                    yield _cause(error)
-    except BrokenExecutor as error:
-        yield from repeat(_cause(error))
+        return future.result()
+    except Exception as error:  # From the data, the user's function or a lost worker.
+        return _cause(error)
 
 
 def _cause(error: Exception) -> str:

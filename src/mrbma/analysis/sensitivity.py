@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrbma.analysis.refitting import check_fit, warn_unconverged
-from mrbma.diagnostics.result import Fit
+from mrbma.analysis.refitting import warn_unconverged
+from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError, listing, warn
 from mrbma.fitting import fit_quietly
 from mrbma.inputs.prior import BetaBinomial, Prior, per_exposure

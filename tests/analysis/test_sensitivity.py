@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from analysis_studies import noisy_study
+from fitted_studies import DETAILED_PRIOR
+
+import mrbma
+from mrbma import BetaBinomial, DataError, Prior
+
+pytestmark = pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return mrbma.fit(noisy_study(ld=True))
+
+
+def assert_column_is_fit(table, point, data, prior):
+    expected = mrbma.fit(data, prior).summary().loc[table.index]
+    for quantity in ("pip", "mace"):
+        np.testing.assert_allclose(table[quantity][point], expected[quantity], atol=1e-12)
+
+
+@pytest.mark.parametrize("prior", [Prior(), DETAILED_PRIOR])
+def test_each_point_is_the_fit_under_that_prior(fit, prior):
+    inclusions = {0.05: 0.05, "Beta(2, 3)": BetaBinomial(2, 3), "set 3": [0.1, 0.2, 0.3, 0.4]}
+    table = mrbma.sensitivity(mrbma.fit(fit.data, prior), inclusion=inclusions.values(), sigma=[1, 0.1])
+    assert table["pip"].columns.tolist() == [(label, sigma) for label in inclusions for sigma in (1, 0.1)]
+    for label, sigma in table["pip"]:
+        expected = replace(prior, inclusion=inclusions[label], sigma=sigma)
+        assert_column_is_fit(table, (label, sigma), fit.data, expected)
+    assert table["pip"].loc["x3"].nunique() == 6
+
+
+def test_ranking_sums_up_the_grid():
+    study = mrbma.simulate(100, 12, 2, seed=2)
+    table = mrbma.sensitivity(mrbma.fit(study.data), sigma=[0.01, 0.5, 5])
+    assert table["min_pip"].is_monotonic_decreasing
+    assert table["min_pip"].tolist() == table["pip"].min(axis=1).tolist()
+    assert table["max_pip"].tolist() == table["pip"].max(axis=1).tolist()
+    assert table["worst_rank"].tolist() == table["pip"].rank(ascending=False).max(axis=1).tolist()
+    assert set(table.index[:2]) == set(study.effects[study.effects != 0].index)
+    assert "min_pip" in repr(table).splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("prior", "corner", "changes"),
+    [
+        (Prior(), ("Beta(1, 1)", 1.0), {"inclusion": BetaBinomial(1, 1), "sigma": 1}),
+        (Prior(always="x4"), ("Beta(1, 12)", 0.25), {"inclusion": BetaBinomial(1, 12), "sigma": 0.25}),
+        (Prior(inclusion=0.5, sigma=0.2), (0.8, 0.1), {"inclusion": 0.8, "sigma": 0.1}),
+        (
+            Prior(inclusion=[0.5, 0.2, 0.5, 0.2], sigma=[1, 2, 3, 4]),
+            ("odds × 4", "× 0.5"),
+            {"inclusion": [0.8, 0.5, 0.8, 0.5], "sigma": [0.5, 1, 1.5, 2]},
+        ),
+    ],
+)
+def test_default_grid_surrounds_the_fit(fit, prior, corner, changes):
+    table = mrbma.sensitivity(mrbma.fit(fit.data, prior))
+    assert table["pip"].shape == (4, 9)
+    assert_column_is_fit(table, table["pip"].columns[4], fit.data, prior)
+    assert_column_is_fit(table, corner, fit.data, replace(prior, **changes))
+
+
+def test_values_by_name_are_one_point(fit):
+    table = mrbma.sensitivity(fit, inclusion=0.3, sigma=DETAILED_PRIOR.sigma)
+    assert_column_is_fit(table, (0.3, "set 1"), fit.data, Prior(0.3, DETAILED_PRIOR.sigma))
+
+
+def test_faults_of_refits_are_reported(fit):
+    with pytest.warns(mrbma.ConvergenceWarning):
+        short = mrbma.fit(fit.data, method="mcmc", tolerance=1e-6, max_steps=500, seed=1)
+    with pytest.warns(mrbma.ConvergenceWarning, match=r"\(0.3, 0.5\)"):
+        assert mrbma.sensitivity(short, inclusion=0.3, sigma=0.5).attrs["unconverged"] == [(0.3, 0.5)]
+    capped = mrbma.fit(fit.data, Prior(inclusion=0.01, max_size=2))
+    with pytest.warns(mrbma.DataWarning, match=r"of '\(0.9, 0.5\)'\. .* max_size=2"):
+        mrbma.sensitivity(capped, inclusion=[0.01, 0.9], sigma=0.5)
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"inclusion": []}, "inclusion is empty"),
+        ({"inclusion": [0.1, 1]}, "inclusion must be strictly between"),
+        ({"sigma": [0.5, 0.5]}, "sigma lists 0.5 twice"),
+        ({"sigma": "wide"}, "sigma must be a number"),
+        ({"sigma": [{"x1": 1}]}, "lacks 'x2'"),
+    ],
+)
+def test_bad_grids(fit, grid, message):
+    with pytest.raises(DataError, match=message):
+        mrbma.sensitivity(fit, **grid)
