@@ -101,12 +101,27 @@ def test_outcome_and_screening_options_reach_the_fit(run, studies):
     assert "--outcome" in run("fit twins.csv").err
     assert run("fit twins.csv --outcome cad --out out --screen").err.startswith("warning: Some exposures dup")
     assert studies[0].fit.data.log.trait.tolist() == ["twin"]
-    assert "duplicate" in studies[0].warnings[0]
+    assert studies[0].warnings == []
+    table.assign(beta_x1=table.beta_x1.mask(table.index == 0)).to_csv("gap.csv", index=False)
+    assert "Dropped for missing values" in " ".join(run("fit gap.csv --outcome cad").out.split())
 
     run("fit table.csv --out out --standardise --calibrate --error-correlation 0.2 --strength")
     data = mrbma.screen(mrbma.read("table.csv"), standardise=True)
     assert studies[1].fit.data.beta_exposure.equals(mrbma.correct_measurement_error(data, 0.2).beta_exposure)
     np.testing.assert_allclose(saved("strength"), mrbma.instrument_strength(data, 0.2))
+
+
+def test_an_error_correlation_file_is_matched_by_name_unless_told_otherwise(run):
+    data, matrix = mrbma.read("table.csv"), pd.DataFrame(np.eye(11))
+    matrix.iloc[0, 1] = matrix.iloc[1, 0] = 0.9
+    matrix.set_axis([*"ABCDEFGHIJK"], axis=1).to_csv("letters.csv", index=False)
+    matrix.set_axis([*data.exposures, "cad"], axis=1).to_csv("named.csv", index=False)
+    command = "fit table.csv --seed 1 --strength --error-correlation"
+    named = run(f"{command} named.csv").out
+    assert f" {mrbma.instrument_strength(data, matrix.iloc[:10, :10]).conditional_f['x2']:.1f}\n" in named
+    assert named != run(f"{command} 0").out
+    assert "add --by-position" in run(f"{command} letters.csv").err
+    assert run(f"{command} letters.csv --by-position").out == named
 
 
 def test_further_analyses_describe_the_pruned_fit_and_do_not_outlive_their_run(run, studies):

@@ -39,6 +39,8 @@ def test_fit_without_out_loads_neither_arviz_nor_matplotlib(run):
         ("fit table.csv --scheme shuffle", "--scheme needs --permutations"),
         ("fit table.csv --calibrate", "--calibrate needs --error-correlation"),
         ("fit table.csv --error-correlation 0", "--error-correlation needs"),
+        ("fit table.csv --by-position", "--by-position needs"),
+        ("fit table.csv --strength --error-correlation m --by-position --exposures x1", "cannot go with"),
         ("fit table.csv --title T", "needs --out"),
         ("fit table.csv --permutations 999999999", "--permutations is limited"),
         (
@@ -48,7 +50,7 @@ def test_fit_without_out_loads_neither_arviz_nor_matplotlib(run):
         ("fit table.csv --out table.csv/results", "--out cannot be written"),
         ("fit summary.csv --out .", "would replace the input"),
         ("demo --out table.csv", "--out cannot be written"),
-        ("report table.csv", "not a whole saved fit"),
+        ("report table.csv", "saved fit"),
     ],
 )
 def test_bad_input_gives_one_message_before_any_fit(run, monkeypatch, line, message):

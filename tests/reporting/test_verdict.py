@@ -85,6 +85,16 @@ def test_heterogeneity_and_weak_instruments_are_concerns():
     assert Study(scattered).heterogeneity == pytest.approx((best.q, best.q_df), rel=0.005)
 
 
+def test_a_finding_with_a_low_conditional_f_is_a_concern():
+    def strength(se):
+        return mrbma.instrument_strength(rebuilt(clear().data, se_exposure=np.full((100, 10), se)))
+
+    assert "conditional F" not in reasons(clear(), strength=strength(0.002))
+    assert f"hardly tell {series(clear().summary().index[:2])} from" in reasons(
+        clear(), strength=strength(0.008)
+    )
+
+
 def test_a_conclusion_that_depends_on_the_prior_is_a_concern():
     assert "depends on the prior" not in reasons(clear(), sensitivity=mrbma.sensitivity(clear()))
     extreme = mrbma.sensitivity(clear(), inclusion=1e-40, sigma=0.5)

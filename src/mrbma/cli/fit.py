@@ -72,13 +72,16 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
     prior = _prior(arguments)
     data = mrbma.read(arguments.table, **given(arguments, "outcome", "exposures", "ld"))
+    analyses.read_error_correlation(data, arguments)
     if arguments.drop_variants:
         data = data.drop(variants=arguments.drop_variants)
     if arguments.screen or arguments.standardise:
+        # Screening may cure what these warned of. The fit keeps any that still hold.
+        arguments.warnings[:] = [warning for warning in arguments.warnings if warning not in data.cautions]
         data = mrbma.screen(data, standardise=arguments.standardise)
     strength = analyses.strength(data, arguments)
     if arguments.calibrate:
-        data = mrbma.correct_measurement_error(data, analyses.error_correlation(arguments))
+        data = mrbma.correct_measurement_error(data, arguments.error_correlation)
     analyses.check_data(data, arguments)
     screen.show_data(data)
 
@@ -91,6 +94,8 @@ def _check_options(arguments: argparse.Namespace) -> None:
     analyses.check_options(arguments)
     if arguments.calibrate and arguments.error_correlation is None:
         raise DataError("--calibrate needs --error-correlation: a matrix, or 0 for separate samples.")
+    if arguments.by_position and arguments.exposures:
+        raise DataError("--by-position follows the table's own order, so it cannot go with --exposures.")
     if arguments.title and not arguments.out:
         raise DataError("--title is for the report, which needs --out.")
     if arguments.out:

@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     # Not report.html: the one beside a fit may hold analyses that the saved fit does not.
     page = arguments.out or arguments.fit.with_suffix(".html")
     output.check_files([page], [arguments.fit])
+    analyses.read_error_correlation(fit.data, arguments)
     analyses.check_data(fit.data, arguments)
     study = analyses.analyse(fit, arguments, analyses.strength(fit.data, arguments))
     page.parent.mkdir(parents=True, exist_ok=True)

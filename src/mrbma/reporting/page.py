@@ -69,7 +69,7 @@ def report(
         What `permutation_test`, `sensitivity`, `leave_one_out`, `ivw`, `univariable` and
         `instrument_strength` gave for this fit.
     notes
-        Further lines for the list of warnings.
+        Further warnings, which the verdict repeats.
 
     Returns
     -------

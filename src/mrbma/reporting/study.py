@@ -126,4 +126,6 @@ class Study:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys([*self.fit.cautions, *self.notes]))
+        """The fit's own, and the notes that do not merely repeat one."""
+        cautions = self.fit.cautions
+        return [*cautions, *dict.fromkeys(note for note in self.notes if not note.endswith(cautions))]

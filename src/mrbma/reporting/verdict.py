@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from mrbma.inputs.strength import WEAK_F
 from mrbma.plot.quantities import probability, variant_names
 from mrbma.reporting.study import Study
 
@@ -124,7 +125,11 @@ def _concerns(study: Study) -> Iterator[str]:
     for name, table in study.further.items():
         if count := len(table.attrs.get("unconverged", ())):
             yield f"{count:,} of the refits for {name.replace('_', '-')} did not converge."
-    yield from fit.cautions
+    if study.strength is not None:
+        leading = study.summary.index[study.summary.pip > _LIKELY]
+        if len(weak := leading[study.strength.conditional_f[leading] < WEAK_F]):
+            yield f"The variants hardly tell {series(weak)} from the others (conditional F below {WEAK_F:g})."
+    yield from study.warnings
 
 
 def _fragile(pip: pd.Series, alternatives: pd.DataFrame) -> pd.Index:
