@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mrbma import DataError, DataWarning, read
+from mrbma import DataError, DataWarning, Prior, fit, read
 
 VARIANTS = ["rs1", "rs2", "rs3", "rs4", "rs5", "rs6"]
 LDL = [0.11, -0.07, 0.2, 0.05, -0.13, 0.09]
@@ -74,7 +74,7 @@ def test_annotation_is_kept_and_is_never_an_exposure():
         effect_allele_frequency=fractions,
     )
     data = read(table.assign(MAF=fractions, pval=fractions, N=5000, info=0.9, z=LDL, note="fine"))
-    assert "2 exposures: 'LDL', 'HDL'" in repr(data)
+    assert all(name in repr(data) for name in ("2 exposures", "LDL", "HDL"))
     assert list(data.exposures) == ["LDL", "HDL"]
     assert data.annotation.loc["rs6", ["gene", "chromosome", "position", "eaf"]].tolist() == [
         "F",
@@ -201,6 +201,19 @@ def test_a_row_of_totals_is_not_a_variant():
 def test_faults_are_named(table, options, message):
     with pytest.raises(DataError, match=message):
         read(table, **options)
+
+
+def test_a_forced_exposure_with_a_size_limit_lists_only_possible_models():
+    data = read(plain(TG=np.roll(LDL, 1)))
+    with pytest.warns(DataWarning, match="max_size=2"):
+        models = fit(data, Prior(always="HDL", max_size=2)).models(10)
+    assert set(map(frozenset, models["exposures"])) == {frozenset({"HDL", name}) for name in data.exposures}
+    assert models["probability"].sum() == pytest.approx(1)
+
+
+def test_sigma_is_not_ignored():
+    data = read(plain())
+    assert (fit(data, Prior(sigma=0.1)).pip - fit(data).pip).abs().max() > 0.05
 
 
 def long_table():

@@ -116,9 +116,9 @@ def _untrusted_frequencies(
             blamed |= {traits[j]: "look like minor-allele frequencies" for j in minor}
         elif conflicts[column] >= 20 and share[column] > 0.9:
             raise DataError(
-                f"{traits[column]!r} and {traits[base]!r} have opposite frequencies at {share[column]:.0%} of "
-                "variants. One of them names the wrong effect allele, which would reverse its effects, or "
-                "gives the other allele's frequency. Correct it with columns, or set frequency to None there."
+                f"{traits[column]!r} and {traits[base]!r} have opposite frequencies at {share[column]:.0%} "
+                "of variants. One names the wrong effect allele, which would reverse its effects, or gives "
+                "the other allele's frequency. In columns, name the right allele or set frequency to None."
             )
         elif conflicts[column] >= 3 and share[column] > 0.1:
             blamed[traits[column]] = (

@@ -12,10 +12,11 @@ from mrbma.errors import DataError, listing
 from mrbma.harmonisation.identity import loci, place_in_names, standard_chromosomes, standard_names
 from mrbma.io import cells
 from mrbma.io.gwas_columns import Roles
-from mrbma.io.statistics import derived_se, holds_logarithms, log_p_of
+from mrbma.io.statistics import log_p_of, reconciled
 
 _NUMBERED_BASES = {"1": "A", "2": "C", "3": "G", "4": "T"}
-RSID_INSIDE = r"(?i)\brs\d+"
+_LABEL_ROLES = {"variant", "gene", "trait", "trait_id", "keep", "test"}
+_RSID_INSIDE = r"(?i)\brs\d+"
 
 
 def tidy(rows: pa.Table, roles: Roles, source: str, sought: Container[str] = ()) -> pd.DataFrame:
@@ -23,8 +24,7 @@ def tidy(rows: pa.Table, roles: Roles, source: str, sought: Container[str] = ())
 
     A row with several names goes by one that is `sought`, if there is one.
     """
-    labels = {role: [cells.text(rows.column(j)) for j in places] for role, places in roles.items()
-              if role in ("variant", "chromosome", "gene", "trait", "trait_id", "keep", "test")}  # fmt: skip
+    labels = {role: [cells.text(rows.column(j)) for j in roles[role]] for role in roles.keys() & _LABEL_ROLES}
     table = pd.DataFrame({"variant": _names(labels.get("variant", []), len(rows), sought)})
     table = table.join(_places(rows, roles, table["variant"], source))
     table["variant"] = table["variant"].fillna(loci(table))
@@ -34,9 +34,8 @@ def tidy(rows: pa.Table, roles: Roles, source: str, sought: Container[str] = ())
         table["gene"] = labels["gene"][0]
     table = table.join(_alleles(rows, roles))
     table = table.join(_statistics(rows, roles, table, source))
-    table["keep"] = ~np.any(
-        [flag.str.lower().isin(["false", "f", "0"]) for flag in labels.get("keep", [])], 0
-    )
+    refusals = [flag.str.lower().isin(["false", "f", "0"]) for flag in labels.get("keep", [])]
+    table["keep"] = ~np.any(refusals, axis=0)
     if "test" in labels:
         table = table[_additive(labels["test"][0], source)]
     return table[table["variant"].notna() | table["beta"].notna()]
@@ -51,8 +50,8 @@ def _names(candidates: list[pd.Series], count: int, sought: Container[str]) -> p
     """A sought name, or else an rsID, or else whatever name a row has."""
     asked, rsids = [], []
     for names in map(standard_names, candidates):
-        compound = names[names.str.contains(RSID_INSIDE) & ~names.str.isalnum()]
-        inside = compound.str.lower().str.findall(RSID_INSIDE)
+        compound = names[names.str.contains(_RSID_INSIDE) & ~names.str.isalnum()]
+        inside = compound.str.lower().str.findall(_RSID_INSIDE)
         best = inside.map(lambda found: next((name for name in found if name in sought), found[0]))
         rsids.append(names.where(names.str.fullmatch(r"rs\d+")).fillna(best.astype(str)))
         if sought:
@@ -111,21 +110,16 @@ def _statistics(rows: pa.Table, roles: Roles, table: pd.DataFrame, source: str) 
     beta, se = column("beta"), column("se")
     with np.errstate(divide="ignore"):
         beta = np.where(np.isnan(beta), np.log(column("odds_ratio", low=0)), beta)
-    log_p = np.abs(column("neg_log10_p"))
-    p = 10**-log_p
+    p, log_p = np.full((2, len(rows)), np.nan)
     if "p" in roles:
         found = rows.column(roles["p"][0])
-        given, logarithm, unreadable = cells.p_values(found)
+        p, log_p, unreadable = cells.p_values(found)
         cells.refuse_unreadable(unreadable, found, table["variant"], _where(rows, roles["p"][0], source))
-        p, log_p = np.where(np.isnan(given), p, given), np.where(np.isnan(log_p), logarithm, log_p)
-    by_trait = table.groupby("trait").indices if "trait" in table else {source: np.arange(len(rows))}
-    for trait, own in by_trait.items():
-        if holds_logarithms(beta[own, None], se[own, None], p[own, None], [trait])[0]:
-            log_p[own] = np.abs(p[own])
-            p[own] = 10 ** -log_p[own]
-
-    derived = np.isnan(se) & ~np.isnan(log_p)
-    se[derived] = derived_se(beta[derived], log_p[derived])
+    lacked_se, stated = np.isnan(se), column("neg_log10_p")
+    traits = table.get("trait", pd.Series(index=table.index, dtype=str)).fillna(source)
+    for trait, own in traits.groupby(traits).indices.items():
+        one = own[:, None]
+        se[one], p[one], log_p[one] = reconciled(beta[one], se[one], p[one], log_p[one], stated[one], [trait])
     unknown = ~np.isfinite(log_p) & (se > 0)
     log_p[unknown] = log_p_of(beta[unknown], se[unknown])
     columns = {"beta": beta, "se": se}
@@ -133,7 +127,7 @@ def _statistics(rows: pa.Table, roles: Roles, table: pd.DataFrame, source: str) 
         columns["frequency"] = column("frequency", 0, 1)
     if "p" in roles or "neg_log10_p" in roles:
         columns["p"] = p
-    return pd.DataFrame(columns | {"neg_log10_p": log_p, "se_derived": derived})
+    return pd.DataFrame(columns | {"neg_log10_p": log_p, "se_derived": lacked_se & (se > 0)})
 
 
 def _additive(tests: pd.Series, source: str) -> pd.Series:

@@ -26,14 +26,37 @@ def log_p_of(beta: np.ndarray, se: np.ndarray) -> np.ndarray:
         return -(log_ndtr(-np.abs(beta / se)) + np.log(2)) / np.log(10)
 
 
-def derived_se(beta: np.ndarray, log_p: np.ndarray) -> np.ndarray:
+def reconciled(
+    beta: np.ndarray,
+    se: np.ndarray,
+    p: np.ndarray,
+    log_of_p: np.ndarray,
+    stated_log_p: np.ndarray,
+    traits: Sequence[str],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """SE, p and −log10 p, with their gaps filled from each other. The arrays are variants by traits.
+
+    `log_of_p` is −log10 of the column `p`, taken before any underflow. `stated_log_p` is a column of its own.
+    """
+    stated_log_p = np.abs(stated_log_p)
+    p = np.where(np.isnan(p), 10**-stated_log_p, p)
+    log_p = np.where(np.isnan(stated_log_p), log_of_p, stated_log_p)
+    logarithms = _holds_logarithms(beta, se, p, traits)
+    log_p[:, logarithms] = np.abs(p[:, logarithms])
+    p[:, logarithms] = 10 ** -log_p[:, logarithms]
+    se, gaps = se.copy(order="K"), np.isnan(se) & ~np.isnan(log_p)
+    se[gaps] = _derived_se(beta[gaps], log_p[gaps])
+    return se, p, log_p
+
+
+def _derived_se(beta: np.ndarray, log_p: np.ndarray) -> np.ndarray:
     """The standard error that gives this p. It is NaN where beta is 0, or p is 0 or 1."""
     with np.errstate(all="ignore"):
         se = np.abs(beta) / z_of(log_p)
     return np.where((se > 0) & (log_p > 0) & np.isfinite(se), se, np.nan)
 
 
-def holds_logarithms(beta: np.ndarray, se: np.ndarray, p: np.ndarray, traits: Sequence[str]) -> np.ndarray:
+def _holds_logarithms(beta: np.ndarray, se: np.ndarray, p: np.ndarray, traits: Sequence[str]) -> np.ndarray:
     """For each trait (a column), whether what is called p is really −log10 p, as beta and SE show.
 
     Refuses swapped SE and p columns and impossible p-values, and warns where the three disagree.

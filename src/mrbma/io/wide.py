@@ -21,10 +21,11 @@ from mrbma.io.gwas_rows import standard_alleles
 from mrbma.io.long import is_long, read_long
 from mrbma.io.r_objects import as_wide_table
 from mrbma.io.sources import describe, r_object
-from mrbma.io.statistics import derived_se, holds_logarithms
+from mrbma.io.statistics import reconciled
 from mrbma.io.table import Table, read_table
 from mrbma.io.wide_columns import Layout, Trait, find_layout
 
+_ROLES = ("beta", "se", "p", "neg_log10_p")
 _TOTALS = r"(?i)(grand )?(totals?|sum|mean|average):?"
 
 
@@ -120,39 +121,30 @@ def _associations(
     table: Table, traits: list[Trait], variants: pd.Index, log: list[LogRow]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Beta, SE and whether a trait has the variant, as variants by traits with the outcome last."""
+    # A trait that lacks a role has the place -1.
+    places = {role: np.array([trait.columns.get(role, -1) for trait in traits]) for role in _ROLES}
+    faulty = np.append(table.unreadable.any(axis=0), False)
+    for role in ("beta", "se", "neg_log10_p"):
+        for place in places[role][faulty[places[role]]].tolist():
+            _refuse(table, place, table.unreadable[:, place], variants)
 
-    def matrix(role: str) -> tuple[np.ndarray, np.ndarray]:
-        places = np.array([trait.columns.get(role, -1) for trait in traits])
-        given = places >= 0
-        if role != "p":
-            for place in places[given & faulty[places]][:1].tolist():
-                _refuse(table, place, table.unreadable[:, place], variants)
-        if given.all():
-            return table.numbers[:, places], places
-        values = np.full((len(variants), len(traits)), np.nan, order="F")
-        values[:, given] = table.numbers[:, places[given]]
-        return values, places
+    def matrix(role: str) -> np.ndarray:
+        values = table.numbers[:, places[role]]
+        values[:, places[role] < 0] = np.nan
+        return values
 
-    faulty = np.any(table.unreadable, axis=0)
-    (beta, _), (se, se_places) = matrix("beta"), matrix("se")
-    needs_se = (se_places >= 0) & ~table.empty[se_places]
-    if tested := [j for j, trait in enumerate(traits) if {"p", "neg_log10_p"} & trait.columns.keys()]:
-        (p, p_places), (given_log_p, _) = matrix("p"), matrix("neg_log10_p")
+    beta, se = matrix("beta"), matrix("se")
+    if max(places["p"].max(), places["neg_log10_p"].max()) >= 0:
+        p, gaps = matrix("p"), np.isnan(se).sum(axis=0)
         log_p = cells.neg_log10(p)
-        for j in np.flatnonzero((p_places >= 0) & (faulty[p_places] | (p == 0).any(axis=0))).tolist():
-            _, log_p[:, j], unreadable = cells.p_values(table.cells(int(p_places[j])))
-            _refuse(table, p_places[j], unreadable, variants)
-        p = np.where(np.isnan(p), 10 ** -np.abs(given_log_p), p)
-        log_p = np.where(np.isnan(given_log_p), log_p, np.abs(given_log_p))
-        logarithms = holds_logarithms(beta, se, p, [trait.name for trait in traits])
-        log_p[:, logarithms] = np.abs(p[:, logarithms])
-        derived = np.isnan(se) & ~np.isnan(log_p)
-        se[derived] = derived_se(beta[derived], log_p[derived])
-        for j in tested:
-            if count := np.count_nonzero(derived[:, j]):
-                log.append(
-                    ("", traits[j].name, "changed", f"the SE was derived from p for {count:,} variants")
-                )
+        for j in np.flatnonzero(faulty[places["p"]] | (p == 0).any(axis=0)).tolist():
+            _, log_p[:, j], unreadable = cells.p_values(table.cells(int(places["p"][j])))
+            _refuse(table, places["p"][j], unreadable, variants)
+        se, _, _ = reconciled(beta, se, p, log_p, matrix("neg_log10_p"), [trait.name for trait in traits])
+        for trait, count in zip(traits, gaps - np.isnan(se).sum(axis=0), strict=True):
+            if count:
+                log.append(("", trait.name, "changed", f"the SE was derived from p for {count:,} variants"))
+    needs_se = (places["se"] >= 0) & ~table.empty[places["se"]]
     needs_se[-1] = True
     return beta, se, ~np.isnan(beta) & ~(np.isnan(se) & needs_se)
 
