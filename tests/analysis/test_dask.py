@@ -21,7 +21,7 @@ def client():
 
 
 class Saboteur(Executor):
-    """The worker that first gets the third task exits, and leaves `marker` behind."""
+    """The worker that first gets the second task exits, and leaves `marker` behind."""
 
     def __init__(self, executor, marker):
         self.executor, self.marker, self.submitted = executor, marker, 0
@@ -36,7 +36,7 @@ class Saboteur(Executor):
                 os._exit(1)
             return function(task)
 
-        return self.executor.submit(die_once if self.submitted == 3 else function, task)
+        return self.executor.submit(die_once if self.submitted == 2 else function, task)
 
 
 def scan(**where):
@@ -46,7 +46,7 @@ def scan(**where):
 
 def permutation_test(**where):
     fit = mrbma.fit(mrbma.simulate(60, 30, 0, seed=1).data, seed=1)
-    return mrbma.permutation_test(fit, 4000, seed=1, **where)
+    return mrbma.permutation_test(fit, 6000, seed=1, **where)
 
 
 @pytest.mark.parametrize("analysis", [scan, permutation_test])
@@ -57,7 +57,7 @@ def test_results_are_those_of_a_local_run_even_if_a_worker_dies(client, analysis
     client.wait_for_workers(2)
     workers, saboteur = set(client.nthreads()), Saboteur(executor, tmp_path / "died")
     pd.testing.assert_frame_equal(analysis(executor=saboteur), local, check_exact=True)
-    assert saboteur.submitted > 3
+    assert saboteur.marker.exists()
     assert workers - set(client.nthreads())
 
 

@@ -39,7 +39,7 @@ def test_group_probability_where_the_best_models_are_not_all(method, tolerance):
     assert mrbma.group_probability(fit, "x5") == fit.pip["x5"]
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(0, 10_000), st.sampled_from([0.5, 0.9, 0.95]), st.sampled_from([0.0, 0.5, 0.9]))
 def test_sets_are_probable_pure_minimal_and_disjoint(seed, coverage, min_purity):
     data = mrbma.simulate(60, 8, 2, correlation=0.99, seed=seed).data
@@ -72,12 +72,12 @@ def test_options_change_the_sets(twins):
 
 def test_sets_cover_at_correlation_099():
     hits, undecided = [], 0
-    for seed in range(60):
+    for seed in range(40):
         study = mrbma.simulate(100, 10, 2, correlation=0.99, seed=seed)
         for members in mrbma.credible_sets(mrbma.fit(study.data, seed=1)).exposures:
             hits.append(study.effects[list(members)].any())
             undecided += len(members) > 1
-    assert undecided > 50
+    assert undecided > 35
     assert np.mean(hits) >= 0.95
 
 

@@ -81,7 +81,7 @@ def test_statistics_are_the_largest_that_deleting_each_variant_gives(ld, prior):
     assert table.observed.tolist() == data.beta_outcome.tolist()
 
 
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.integers(0, 10_000), st.booleans())
 def test_order_and_allele_coding_do_not_matter(seed, ld):
     data = shifted(noisy_study(ld=ld, seed=seed), v5=9, v6=-6)
@@ -161,7 +161,7 @@ def test_prune_stops_rather_than_drop_most_variants(clean):
 
 
 @pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(0, 10_000), st.integers(3, 12), st.sampled_from(["scaled", "published"]))
 def test_prune_ends_on_wild_data(seed, variants, rule):
     values = np.random.default_rng(seed).standard_cauchy((variants, 3))

@@ -147,28 +147,23 @@ class _Weigher(Deletion):
         model = self.regress(members)
         residual, leverage = (values[:, None] for values in self.residual_and_leverage(model))
         basis, overlap = self.by_variant(model.basis), model.basis.T @ self.design
+        # By exposure: what the members explain of it, the squared length of the rest, and its effect.
         shared = column_lengths(overlap)
         novelty = 1 + np.maximum(self._lengths**2 - shared**2, 0)
         effect = (model.residual @ self.design + self.mean) / novelty
         rss = model.rss + self.mean**2 - effect**2 * novelty
 
+        # No entry of an exposure's novel part is larger than its reach.
         reach = self._peaks + np.sqrt(leverage.max()) * shared
         ceilings = self._log_weights(
             np.abs(residual).max() + reach * np.abs(effect), leverage.max() + reach**2 / novelty, rss
         )
-        newcomers, step = (
-            np.flatnonzero(~(ceilings < floors) & (floors < np.inf)),
-            1 + _BLOCK_CELLS // len(basis),
-        )
+        newcomers = np.flatnonzero(~(ceilings < floors) & (floors < np.inf))
+        step = 1 + _BLOCK_CELLS // len(basis)
         for block in np.split(newcomers, range(step, len(newcomers), step)):
-            novel = (
-                self._design_by_variant[:, block] - (overlap[:, block].T @ basis.T).T
-            )  # In one memory order.
-            new_residual, new_leverage = (
-                residual - novel * effect[block],
-                leverage + novel**2 / novelty[block],
-            )
-            yield block, self._log_weights(new_residual, new_leverage, rss[block])
+            novel = self._design_by_variant[:, block] - basis @ overlap[:, block]
+            new_leverage = leverage + novel**2 / novelty[block]
+            yield block, self._log_weights(residual - novel * effect[block], new_leverage, rss[block])
 
     def extreme_leverages(self) -> list[np.ndarray]:
         """The highest with any one exposure and, if they are fewer than the variants, that with all."""
