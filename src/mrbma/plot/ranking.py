@@ -38,7 +38,7 @@ def pips(
     --------
     >>> import mrbma
     >>> fit = mrbma.fit(mrbma.simulate(200, 15, 2, seed=1).data)
-    >>> mrbma.plot.pips(fit, top=5).get_title("right")
+    >>> mrbma.plot.pips(fit, top=5, coverage=None).get_title("right")
     '5 of 15 exposures, of highest PIP'
     """
     summary = summary_of(fit)
