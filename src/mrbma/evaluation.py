@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from mrbma.diagnostics.intervals import central_t_quantile
+from mrbma.display import Displayed
 from mrbma.inputs.data import SummaryData
 from mrbma.inputs.labels import Names, locate
 from mrbma.inputs.prior import Prior
 from mrbma.model.target import Target, check_inputs, padded
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Displayed):
     """One model's Bayes factor against the empty model, and the t posterior of its effects."""
 
     log10_bf: float
@@ -30,8 +31,8 @@ class Evaluation:
             {"effect": self.effects, "lower": self.effects - reach, "upper": self.effects + reach}
         )
 
-    def __repr__(self) -> str:
-        return f"log10 Bayes factor {self.log10_bf:.3f}\n{self.summary().round(4)}"
+    def _parts(self) -> list[str | pd.DataFrame]:
+        return [f"log10 Bayes factor against the empty model: {self.log10_bf:.3f}", self.summary()]
 
 
 def evaluate(data: SummaryData, exposures: Names, prior: Prior = Prior()) -> Evaluation:

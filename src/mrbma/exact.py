@@ -143,7 +143,9 @@ class _Enumeration:
     def _split(self, path: tuple[int, ...], children: int) -> Iterator[Branch]:
         variants = self._target.columns.shape[1]
         cost = 20 + variants if self._stable else 1 if self._target.gram.complete else 1 + variants // 40
-        limit, depth = max(_MODELS_PER_BRANCH // cost, 1), len(path)
+        # Small trees are split more finely, so that they too use several cores.
+        limit = max(min(_MODELS_PER_BRANCH // cost, max(self.models // 8, 300_000)), 1)
+        depth = len(path)
         start, models = 0, self._size(depth, 0)
         for child in range(children):
             size = self._size(depth + 1, child)

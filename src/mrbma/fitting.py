@@ -51,8 +51,8 @@ def fit(
     chains
         How many chains to run.
     max_steps
-        The most steps that each chain may take after warm-up. By default, about a minute's worth. If they
-        run out, a `ConvergenceWarning` says so and `Fit.converged` is false.
+        The most steps that each chain may take after warm-up. By default, half a minute's worth. If
+        they run out, a `ConvergenceWarning` says so and `Fit.converged` is false.
     cores
         How many threads to use; by default, all cores. The result does not depend on it.
     seed

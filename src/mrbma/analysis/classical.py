@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc, expit, ndtr, ndtri
 
 from mrbma.inputs.collinearity import column_lengths, pseudo_inverse
-from mrbma.inputs.data import SummaryData
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.prior import Prior
 from mrbma.model.target import Target
 
@@ -36,6 +36,7 @@ def ivw(data: SummaryData) -> pd.DataFrame:
     x1           0.525  0.098  0.021     1
     x2           0.037  0.098  0.021     1
     """
+    check_data(data)
     design, outcome = data.whitened()
     inverse = pseudo_inverse(design, data.exposures, "Multivariable IVW")
     estimates = inverse @ outcome

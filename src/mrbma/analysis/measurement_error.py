@@ -9,7 +9,7 @@ import pandas as pd
 from mrbma.analysis.calibration import calibrate
 from mrbma.analysis.revision import revised
 from mrbma.errors import DataError, warn
-from mrbma.inputs.data import SummaryData
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.error_correlation import checked_error_correlation
 from mrbma.inputs.strength import exposure_errors
 
@@ -48,6 +48,7 @@ def correct_measurement_error(
     >>> correct_measurement_error(data, 0).beta_exposure["x1"].round(3).tolist()
     [0.15, -0.15, 0.15]
     """
+    check_data(data)
     se = exposure_errors(data, "correct_measurement_error")
     count, width = se.shape
     if width >= count:

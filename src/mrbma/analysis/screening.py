@@ -12,7 +12,7 @@ from mrbma.analysis.near_duplicates import near_duplicates
 from mrbma.analysis.revision import revised
 from mrbma.errors import DataError
 from mrbma.inputs.collinearity import column_lengths
-from mrbma.inputs.data import SummaryData
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.labels import locate
 from mrbma.inputs.strength import exposure_errors, mean_f
 
@@ -54,6 +54,7 @@ def screen(
     >>> screened.log.reason[0]
     "near-duplicate of 'LDL' (r = 0.9996)"
     """
+    check_data(data)
     _check_fraction(max_correlation, "max_correlation")
     if not isinstance(standardise, bool | np.bool_ | str):
         raise DataError(f"standardise must be True, False or an exposure's name, not {standardise!r}.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mrbma.display import Displayed, remainder
 from mrbma.errors import listing
 from mrbma.model.agreement import LEAST_DRAWS, RHAT_LIMIT, assess, halves, without_rounding_noise
 from mrbma.model.posterior import Posterior
@@ -23,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConvergenceReport:
+class ConvergenceReport(Displayed):
     """Whether a fit can be trusted, and why.
 
     Attributes
@@ -44,8 +45,15 @@ class ConvergenceReport:
     table: pd.DataFrame
     acceptance: pd.DataFrame
 
-    def __repr__(self) -> str:
-        return self.verdict
+    def _parts(self) -> list[str | pd.DataFrame]:
+        at_fault = self.table["status"].isin(["chains disagree", "imprecise"])
+        rates = ", ".join(f"{move} {rate:.0%}" for move, rate in self.acceptance["rate"].items())
+        return [
+            self.verdict,
+            self.table.take(np.argsort(~at_fault.to_numpy(), kind="stable")[:10]),
+            *remainder(len(self.table), 10, "rows", ".table"),
+            *([f"Acceptance: {rates}"] if rates else []),
+        ]
 
 
 def judge(posterior: Posterior, exposures: pd.Index, tolerance: float) -> Verdict:
@@ -70,7 +78,7 @@ def judge(posterior: Posterior, exposures: pd.Index, tolerance: float) -> Verdic
         worst_first = np.argsort(-np.nan_to_num(agreement.inclusion))[: np.count_nonzero(disputed)]
         subject = listing(exposures[worst_first], 4) if disputed.any() else "the model's size or score"
         faults.append(
-            f"the chains disagree about {subject} (R-hat {agreement.worst:.3g}, above {RHAT_LIMIT})"
+            f"the chains disagree about {subject} (R-hat {agreement.worst:.4g}, above {RHAT_LIMIT})"
         )
     if imprecise.any():
         name = exposures[posterior.marginals.mcse.argmax()]

@@ -34,7 +34,7 @@ class EffectDistributions:
         self._bounds = np.append(0, np.cumsum(np.bincount(members, minlength=len(marginals.pip))))
 
     def intervals(self, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper limits by exposure: of the effect counting 0 where it is out, and given inclusion."""
+        """Lower and upper limits by exposure: of the averaged effect, and of that given inclusion."""
         pip = self._marginals.pip
         central_t_quantile(self._degrees, level)
         tail = (1 - level) / 2

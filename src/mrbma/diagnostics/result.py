@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mrbma.diagnostics.convergence import ConvergenceReport, Verdict, convergence_report, judge
+from mrbma.display import Displayed, remainder
 from mrbma.errors import DataError, whole_number
 from mrbma.inputs.data import SummaryData
 from mrbma.inputs.prior import Prior
@@ -34,7 +35,7 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Displayed):
     """The posterior over models, as `fit` and `load` return it.
 
     Attributes
@@ -188,8 +189,19 @@ class Fit:
     def _verdict(self) -> Verdict:
         return judge(self.arrays, self.data.exposures, self.settings.tolerance)
 
-    def __repr__(self) -> str:
-        return f"Fit({self.data!r}, {self.method})"
+    def _parts(self) -> list[str | pd.DataFrame]:
+        data, columns = (
+            self.data,
+            ["pip", "pip_mcse", "mace", "effect", "effect_lower", "effect_upper", "fdr"],
+        )
+        return [
+            f"MR-BMA for {data.outcome!r}: {len(data.variants):,} variants, {len(data.exposures):,} "
+            f"exposures, {self.prior!r}, seed {self.seed}",
+            self.summary()[columns].head(10),
+            *remainder(len(data.exposures), 10, "exposures", ".summary()"),
+            f"Probability that no exposure acts: {self.null_probability:.3g}",
+            self.verdict,
+        ]
 
 
 def check_fit(fit: object) -> None:

@@ -12,6 +12,8 @@ from mrbma.inputs.labels import match
 
 # Squares of products of such values still fit in a float64.
 LARGEST_VALUE = 1e60
+# Published correlations are often rounded to three or four decimals.
+_ROUNDING = 1e-3
 
 
 def shape_of(values: Any, source: str) -> tuple[int, ...]:
@@ -47,6 +49,18 @@ def standard_errors(values: Any, axes: tuple[pd.Index, ...], source: str) -> np.
     if numbers.min() < 1 / LARGEST_VALUE:
         refuse(numbers < 1 / LARGEST_VALUE, numbers, axes, f"{source} must be above zero, but is not")
     return numbers
+
+
+def correlation_matrix(values: Any, labels: pd.Index, source: str, by_label: bool) -> np.ndarray:
+    axes = (labels, labels)
+    matrix = aligned(values, axes, source, by_label)
+    off_unit = np.abs(matrix.diagonal() - 1) > _ROUNDING
+    refuse(off_unit, matrix.diagonal(), axes[:1], f"{source} must have 1 on its diagonal, but does not")
+    refuse(np.abs(matrix) > 1 + _ROUNDING, matrix, axes, f"{source} has a correlation outside -1 to 1")
+    refuse(np.triu(np.abs(matrix - matrix.T) > _ROUNDING), matrix, axes, f"{source} is not symmetric")
+    matrix = (matrix + matrix.T) / 2
+    matrix.flags.writeable = False
+    return matrix
 
 
 def refuse(faulty: np.ndarray, values: np.ndarray, axes: tuple[pd.Index, ...], complaint: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mrbma.display import Displayed
 from mrbma.errors import DataError, listing, warn
 from mrbma.inputs.arrays import aligned, shape_of, standard_errors
 from mrbma.inputs.cautions import exposure_cautions
@@ -23,7 +24,7 @@ LOG_COLUMNS = ["variant", "trait", "action", "reason"]
 LogRow = tuple[str, str, str, str]
 
 
-class SummaryData:
+class SummaryData(Displayed):
     """Associations of genetic variants with many exposures and one outcome.
 
     pandas inputs are matched by label, and arrays by position. Labels are kept as text. The values are
@@ -227,9 +228,25 @@ class SummaryData:
         subset._finish(already_told=self._cautions)
         return subset
 
-    def __repr__(self) -> str:
-        counts = f"{len(self._variants):,} variants, {len(self._exposures):,} exposures"
-        return f"SummaryData({counts}: {listing(self._exposures)})"
+    def _parts(self) -> list[str | pd.DataFrame]:
+        variants, exposures = len(self._variants), len(self._exposures)
+        extras = {"exposure standard errors": self._se_exposure, "LD": self._ld}
+        held = " and ".join(name for name, values in extras.items() if values is not None)
+        table = pd.concat(
+            [self.beta_outcome, self.se_outcome, self.beta_exposure.iloc[:5, :4]], axis=1, join="inner"
+        )
+        return [
+            f"Summary data for {self._outcome!r}: {variants:,} variants, {exposures:,} exposures"
+            + (f", with {held}" if held else ""),
+            table,
+            f"Exposures: {listing(self._exposures)}",
+            *([f"{len(self._log):,} drops, flips or changes are in .log"] if self._log else []),
+        ]
+
+
+def check_data(data: object) -> None:
+    if not isinstance(data, SummaryData):
+        raise DataError(f"data must be a SummaryData, as mrbma.read returns, not a {type(data).__name__}.")
 
 
 def check_size(variants: int, exposures: int) -> None:

@@ -10,12 +10,10 @@ import numpy as np
 import pandas as pd
 
 from mrbma.errors import DataError, listing
-from mrbma.inputs.arrays import aligned, refuse, shape_of
+from mrbma.inputs.arrays import correlation_matrix, shape_of
 from mrbma.inputs.labels import unique_labels
 
 _NAME = "error_correlation"
-# Published matrices are often rounded to three or four decimals.
-_ROUNDING = 1e-3
 # Correlations estimated pair by pair need not fit together. Beyond this, noise is no excuse.
 _MOST_NEGATIVE_EIGENVALUE = -0.25
 _LEAST_EIGENVALUE = 1e-6
@@ -46,13 +44,7 @@ def checked_error_correlation(given: Any, exposures: pd.Index) -> ErrorCorrelati
             f"{listing(exposures, 3)}. Pass a DataFrame whose columns have the exposures' names, as in "
             "matrix.set_axis([*data.exposures, 'outcome'], axis='columns'); other traits are then left out."
         )
-    axes = (exposures, exposures)
-    matrix = aligned(given, axes, _NAME, by_label=False)
-    off_unit = np.abs(matrix.diagonal() - 1) > _ROUNDING
-    refuse(off_unit, matrix.diagonal(), axes[:1], f"{_NAME} must have 1 on its diagonal, but does not")
-    refuse(np.abs(matrix) > 1 + _ROUNDING, matrix, axes, f"{_NAME} has a correlation outside -1 to 1")
-    refuse(np.triu(np.abs(matrix - matrix.T) > _ROUNDING), matrix, axes, f"{_NAME} is not symmetric")
-    return _positive_definite((matrix + matrix.T) / 2, exposures)
+    return _positive_definite(correlation_matrix(given, exposures, _NAME, by_label=False), exposures)
 
 
 def _by_label(table: pd.DataFrame, exposures: pd.Index) -> pd.DataFrame:

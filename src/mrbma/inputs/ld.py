@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mrbma.errors import DataError, listing
-from mrbma.inputs.arrays import aligned, refuse, shape_of
+from mrbma.inputs.arrays import correlation_matrix, shape_of
 
 MAX_LD_VARIANTS = 10_000
-# Published matrices are often rounded to three or four decimals.
-_ROUNDING = 1e-3
 # The share of a variant's variance that the others must leave unexplained.
 _LEAST_OWN_VARIANCE = 1e-6
 
@@ -30,15 +28,7 @@ def checked_ld(ld: Any, variants: pd.Index, exposures: pd.Index, by_label: bool)
         )
     if labelled and isinstance(ld.index, pd.RangeIndex) and len(ld) == len(ld.columns):
         ld = ld.set_axis(ld.columns)  # A file with a header and no row names.
-    axes = (variants, variants)
-    matrix = aligned(ld, axes, "ld", by_label)
-    off_unit = np.abs(matrix.diagonal() - 1) > _ROUNDING
-    refuse(off_unit, matrix.diagonal(), axes[:1], "ld must have 1 on its diagonal, but does not")
-    refuse(np.abs(matrix) > 1 + _ROUNDING, matrix, axes, "ld has a correlation outside -1 to 1")
-    refuse(np.triu(np.abs(matrix - matrix.T) > _ROUNDING), matrix, axes, "ld is not symmetric")
-    matrix = (matrix + matrix.T) / 2
-    matrix.flags.writeable = False
-    return matrix
+    return correlation_matrix(ld, variants, "ld", by_label)
 
 
 def ld_factor(ld: np.ndarray, variants: pd.Index) -> np.ndarray:

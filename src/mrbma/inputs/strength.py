@@ -9,7 +9,7 @@ import pandas as pd
 
 from mrbma.errors import DataError, listing, warn
 from mrbma.inputs.collinearity import column_lengths, pseudo_inverse
-from mrbma.inputs.data import SummaryData
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.error_correlation import checked_error_correlation
 
 WEAK_F = 10.0
@@ -43,6 +43,7 @@ def instrument_strength(data: SummaryData, error_correlation: Any = None) -> pd.
     >>> instrument_strength(data).loc["x1"].round(1).to_dict()
     {'f': 41.7, 'conditional_f': 36.9}
     """
+    check_data(data)
     se = exposure_errors(data, "instrument_strength")
     beta = data.beta_exposure.to_numpy()
     table = pd.DataFrame({"f": mean_f(data, beta, se), "conditional_f": np.nan}, data.exposures)

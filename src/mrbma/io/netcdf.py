@@ -64,9 +64,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
         except DataError:
             raise
         except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-            raise DataError(
-                f"{path} is not a whole saved fit: it is truncated, damaged or another kind of file ({error})."
-            ) from error
+            raise DataError(f"{path} is truncated, damaged or not a saved fit ({error}).") from error
 
 
 def _check_format(attributes: Mapping[Any, Any], path: object) -> None:

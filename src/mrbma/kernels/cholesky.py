@@ -106,19 +106,20 @@ def score_change(problem: Problem, model: Model, slot: int, newcomer: int) -> Ch
     """Score the model once `slot` has left and `newcomer` has joined; either may be `NONE`."""
     totals = model.totals
     size, log_odds, rss, squares = totals.count, totals.log_odds, totals.rss, totals.squares
-    pivot, cross, diagonal = 1.0, 0.0, 1.0
+    pivot, reciprocal, cross, diagonal = 1.0, 1.0, 0.0, 1.0
     if newcomer != NONE:
         pivot, cross = project(problem, model, newcomer)
         diagonal, penalty = problem.diagonal[newcomer], problem.mean[newcomer] ** 2
         size, log_odds = size + 1, log_odds + problem.log_odds[newcomer]
-        rss, squares = rss + penalty - cross * cross / pivot, squares + penalty
+        reciprocal = 1 / pivot
+        rss, squares = rss + penalty - cross * cross * reciprocal, squares + penalty
     imprecise = totals.fragile or cancels(problem.exponent, diagonal, pivot, squares, rss)
     det_ratio = pivot
     if slot != NONE:
         effect, variance, overlap = member_moments(model, slot)
         if newcomer != NONE:
-            effect -= overlap * cross / pivot
-            variance += overlap * overlap / pivot
+            effect -= overlap * cross * reciprocal
+            variance += overlap * overlap * reciprocal
         leaver = model.members[slot]
         size, log_odds, det_ratio = size - 1, log_odds - problem.log_odds[leaver], pivot * variance
         rss += effect * effect / variance - problem.mean[leaver] ** 2

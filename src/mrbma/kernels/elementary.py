@@ -1,6 +1,6 @@
 """log and exp as plain arithmetic, for floats and `Lanes` alike. The C library's do not vectorise.
 
-Their relative error is under 1e-13.
+Their relative error is under 1e-12. The series are summed in halves, which shortens the wait for the result.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ from mrbma.kernels.jit import inlined
 from mrbma.kernels.lanes import Number, binary_exponent, power_of_two, where_less
 
 _LOG_2 = math.log(2)
-_ATANH = tuple(2 / (2 * power + 1) for power in range(10))
-_EXP = tuple(1 / math.factorial(power) for power in range(12))
+_ATANH = tuple(2 / (2 * power + 1) for power in range(8))
+_EXP = tuple(1 / math.factorial(power) for power in range(11))
 
 
 @inlined
@@ -22,9 +22,8 @@ def log(x: Number) -> Number:
     s = (mantissa - 1.0) / (mantissa + 1.0)
     t = s * s
     t2, c = t * t, _ATANH
-    even = c[0] + t2 * (c[2] + t2 * (c[4] + t2 * (c[6] + t2 * c[8])))
-    odd = c[1] + t2 * (c[3] + t2 * (c[5] + t2 * (c[7] + t2 * c[9])))
-    return exponent * _LOG_2 + s * (even + t * odd)
+    low, high = c[0] + c[1] * t + t2 * (c[2] + c[3] * t), c[4] + c[5] * t + t2 * (c[6] + c[7] * t)
+    return exponent * _LOG_2 + s * (low + t2 * t2 * high)
 
 
 @inlined
@@ -34,6 +33,7 @@ def exp(x: Number) -> Number:
     exponent, power = power_of_two(bounded * (1 / _LOG_2))
     r = bounded - exponent * _LOG_2
     r2, c = r * r, _EXP
-    even = c[0] + r2 * (c[2] + r2 * (c[4] + r2 * (c[6] + r2 * (c[8] + r2 * c[10]))))
-    odd = c[1] + r2 * (c[3] + r2 * (c[5] + r2 * (c[7] + r2 * (c[9] + r2 * c[11]))))
-    return where_less(-600.0, x, (even + r * odd) * power, 0.0)
+    low, high = c[0] + c[1] * r + r2 * (c[2] + c[3] * r), c[4] + c[5] * r + r2 * (c[6] + c[7] * r)
+    r4 = r2 * r2
+    series = low + r4 * (high + r4 * (c[8] + c[9] * r + r2 * c[10]))
+    return where_less(-600.0, x, series * power, 0.0)

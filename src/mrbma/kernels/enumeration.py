@@ -29,7 +29,7 @@ from mrbma.kernels.score import Problem, cancels, gram_entry, log_bayes_factor
 
 # Rows of `Tree.terms`, and of each level of `Tree.levels`.
 _PLACE, _DIAGONAL, _PENALTY, _LOG_ODDS = range(4)
-_PIVOT, _CROSS, _ROW, _SCORE, _MASS, _EFFECTS = range(6)
+_PIVOT, _CROSS, _ROW, _SCORE, _LOG_DET, _MASS, _EFFECTS = range(7)
 _NODE = np.dtype(
     [
         ("last", np.int64),  # the place of the latest member
@@ -45,6 +45,7 @@ class Tree(NamedTuple):
     order: np.ndarray  # the exposure at each place; forced ones come last
     terms: np.ndarray  # row, place
     levels: np.ndarray  # depth, row, place
+    corners: np.ndarray  # by depth, what the members leave of X'X between the first eight places
     nodes: np.ndarray  # by depth
     members: np.ndarray  # by depth
     min_size: int
@@ -77,7 +78,10 @@ def new_tree(problem: Problem, order: np.ndarray, min_size: int, max_size: int, 
     levels[0, _CROSS, : len(order)] = problem.cross[order]
     nodes = np.zeros(max_size + 1, _NODE)
     nodes["last"][0], nodes["squares"][0], nodes["rss"][0] = len(order), 1, 1
-    return Tree(order, terms, levels, nodes, np.zeros(max_size + 1, np.int64), min_size, stable)
+    corners = aligned_zeros((max_size + 1) * LANES, LANES).reshape(-1, LANES, LANES)
+    first = problem.columns[order[:LANES]]
+    corners[0, : len(first), : len(first)] = first @ first.T
+    return Tree(order, terms, levels, corners, nodes, np.zeros(max_size + 1, np.int64), min_size, stable)
 
 
 def new_sums(count: int, max_size: int, best: int, draws: int, origin: float, floor: float) -> Sums:
@@ -86,14 +90,9 @@ def new_sums(count: int, max_size: int, best: int, draws: int, origin: float, fl
     # Starting the reservoirs at a negligible weight spares them the climb up from nothing.
     running["origin"], running["next_draw"], running["highest"] = origin, 1e-11, -np.inf
     models = np.full((best + draws, max_size), NONE, np.int32)
-    return Sums(
-        running,
-        *np.zeros((3, count)),
-        np.zeros(max_size + 1),
-        np.full(best, floor),
-        models[:best],
-        models[best:],
-    )
+    inside, outside, effects = np.zeros((3, count))
+    sizes, scores = np.zeros(max_size + 1), np.full(best, floor)
+    return Sums(running, inside, outside, effects, sizes, scores, models[:best], models[best:])
 
 
 @inlined
@@ -156,17 +155,17 @@ def _score_children(
     masses, highest, doubts = repeat(0.0), repeat(-np.inf), repeat(0.0)
     for j in range(0, node.last, LANES):
         place = load(terms[_PLACE], j)
-        wanted = where_less(place, float(start), 0.0, where_less(place, float(stop), 1.0, 0.0))
-        pivot = where_less(0.0, wanted, load(level[_PIVOT], j), 1.0)
-        cross, penalty = wanted * load(level[_CROSS], j), load(terms[_PENALTY], j)
+        pivot, cross, penalty = load(level[_PIVOT], j), load(level[_CROSS], j), load(terms[_PENALTY], j)
         effect = cross / pivot
         rss, log_det = node.rss + penalty - cross * effect, node.log_det + log(pivot)
-        score = log_prior + load(terms[_LOG_ODDS], j) + log_bayes_factor(problem.exponent, log_det, rss)
-        score = where_less(0.0, wanted, score, -np.inf)
+        wanted = where_less(place, float(start), 0.0, where_less(place, float(stop), 1.0, 0.0))
+        own_prior = where_less(0.0, wanted, log_prior + load(terms[_LOG_ODDS], j), -np.inf)
+        score = own_prior + log_bayes_factor(problem.exponent, log_det, rss)
         weight = exp(score - running.origin)
         store(level[_SCORE], j, score)
+        store(level[_LOG_DET], j, log_det)
         store(level[_MASS], j, weight)
-        store(level[_EFFECTS], j, weight * effect)
+        store(level[_EFFECTS], j, where_less(0.0, wanted, weight * effect, 0.0))
         masses += weight
         highest = where_less(highest, score, score, highest)
         doubts += wanted * cancels(
@@ -197,19 +196,25 @@ def _descend(problem: Problem, tree: Tree, depth: int, place: int) -> None:
     pivot, cross, penalty = above[_PIVOT, place], above[_CROSS, place], tree.terms[_PENALTY, place]
     node.last, node.reciprocal, node.weight = place, 1 / pivot, above[_MASS, place]
     node.log_odds = parent.log_odds + tree.terms[_LOG_ODDS, place]
-    node.log_det = parent.log_det + log(pivot)
+    node.log_det = above[_LOG_DET, place]
     node.squares, node.rss = parent.squares + penalty, parent.rss + penalty - cross * cross * node.reciprocal
-    for j in range(place):
-        level[_ROW, j] = gram_entry(problem, newcomer, tree.order[j])
+    if place < LANES:  # Most nodes of a deep tree, which would otherwise each pay for its depth.
+        store(level[_ROW], 0, load(tree.corners[depth, place], 0))
+    else:
+        for j in range(place):
+            level[_ROW, j] = gram_entry(problem, newcomer, tree.order[j])
     for j in range(0, place, LANES):
         row = load(level[_ROW], j)
-        for earlier in range(depth):
+        for earlier in range(0 if place < LANES else depth):
             before = tree.levels[earlier + 1, _ROW]
             row -= before[place] * tree.nodes[earlier + 1].reciprocal * load(before, j)
         row = where_less(load(tree.terms[_PLACE], j), float(place), row, 0.0)
         store(level[_ROW], j, row)
         store(level[_PIVOT], j, load(above[_PIVOT], j) - row * row * node.reciprocal)
         store(level[_CROSS], j, load(above[_CROSS], j) - row * (cross * node.reciprocal))
+    scaled = load(level[_ROW], 0) * node.reciprocal
+    for j in range(1, min(place, LANES)):
+        store(tree.corners[depth + 1, j], 0, load(tree.corners[depth, j], 0) - level[_ROW, j] * scaled)
 
 
 @inlined
@@ -221,6 +226,12 @@ def _settle(tree: Tree, sums: Sums, depth: int) -> None:
         sums.outside[j] += mass
         sums.inside[j] += level[_MASS, j]
         mass += level[_MASS, j]
+    if depth + 2 == len(tree.nodes):
+        # Children of the largest size were not descended into, and lack the exposures before them too.
+        later = 0.0
+        for j in range(node.last - 1, -1, -1):
+            sums.outside[j] += later
+            later += level[_MASS, j]
     if depth == 0:
         return
     # Back-substitution is linear, so it holds for the weighted sums of effects over the subtree.
@@ -251,6 +262,10 @@ def enumerate_branch(
     max_size = len(tree.nodes) - 1
     for depth in range(len(path)):
         _descend(problem, tree, depth, path[depth])
+        # These nodes were not scored as anyone's children.
+        tree.nodes[depth + 1].log_det = tree.nodes[depth].log_det + log(
+            tree.levels[depth, _PIVOT, path[depth]]
+        )
     depth = len(path)
     if start == 0:
         score = _rescore(problem, model, tree, sums, depth)

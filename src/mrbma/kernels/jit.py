@@ -10,13 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import extending, njit
+import numba
+from numba import extending
 from numba.core.caching import FunctionCache, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # An intrinsic is defined by its typing rule, so its signature says nothing about how it is called.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
+_njit: Any = numba.njit  # Its stubs lack some of the options below.
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
@@ -63,7 +65,7 @@ def _announce(message: str) -> None:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    dispatcher = njit(**_OPTIONS)(function)
+    dispatcher = _njit(**_OPTIONS)(function)
     try:
         dispatcher._cache = _KernelCache(function)
     except RuntimeError:  # numba found no folder that it can write to.
@@ -73,9 +75,9 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only other compiled code calls."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A `routine` so small or so hot that the call would cost more than the work."""
-    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

@@ -92,12 +92,30 @@ def _address(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -
 
 @intrinsic
 def load(typing: Any, row: Any, start: Any) -> Any:
-    """`row[start : start + 8]` of a contiguous float array. Bounds are not checked."""
+    """`row.ravel()[start : start + 8]` of a contiguous float array. Bounds are not checked."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return builder.load(_address(context, builder, signature, values), align=8)
 
     return _lanes(row, types.int64), emit
+
+
+@intrinsic
+def gather(typing: Any, row: Any, indices: Any, start: Any) -> Any:
+    """`row[indices[start : start + 8]]`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        data, places = (
+            context.make_array(kind)(context, builder, array).data
+            for kind, array in zip(signature.args[:2], values, strict=False)
+        )
+        places, result = builder.gep(places, [values[2]]), _VECTOR(None)
+        for lane in map(ir.IntType(32), range(LANES)):
+            place = builder.load(builder.gep(places, [lane]))
+            result = builder.insert_element(result, builder.load(builder.gep(data, [place])), lane)
+        return result
+
+    return _lanes(row, indices, types.int64), emit
 
 
 @intrinsic

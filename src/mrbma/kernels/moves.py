@@ -11,6 +11,7 @@ import numpy as np
 
 from mrbma.kernels.cholesky import NONE, Model, holds
 from mrbma.kernels.jit import inlined
+from mrbma.kernels.lanes import LANES, load, repeat, total, where_less, whole_lanes
 from mrbma.kernels.neighbours import Layout
 from mrbma.kernels.score import Problem
 
@@ -19,7 +20,7 @@ ADD, REMOVE, SWAP, GUIDED_SWAP, JUMP = range(len(MOVES))
 
 
 class Proposals(NamedTuple):
-    """Frozen tables. Those for drawing from are running totals that start at 0 and end at 1."""
+    """Frozen tables. Those for drawing from are `running_totals`."""
 
     moves: np.ndarray
     joining: np.ndarray  # over all exposures
@@ -32,14 +33,27 @@ class Proposals(NamedTuple):
 Proposal = tuple[int, int, float]
 
 
+def running_totals(weights: np.ndarray) -> np.ndarray:
+    """Along the last axis, from 0 to exactly 1, and padded with ones to whole lanes."""
+    count = weights.shape[-1]
+    totals = np.ones((*weights.shape[:-1], whole_lanes(count + 1)))
+    sums = np.cumsum(weights, axis=-1)
+    totals[..., 0], totals[..., 1 : count + 1] = 0, sums / sums[..., -1:]
+    return totals
+
+
 @inlined
 def _draw(totals: np.ndarray, uniform: float) -> int:
-    low, length = np.uintp(0), np.uintp(len(totals) - 1)
-    while length > 1:
-        half = length >> np.uintp(1)
-        low += half if totals[low + half] <= uniform else np.uintp(0)
-        length -= half
-    return np.int64(low)
+    """Bisects down to a few lanes, and then counts, which has no branches to mispredict."""
+    start, blocks = 0, len(totals) // LANES
+    while blocks > 8:
+        half = blocks // 2
+        start += half * LANES if totals[np.uintp(start + half * LANES)] <= uniform else 0
+        blocks -= half
+    passed = repeat(0.0)
+    for block in range(blocks):
+        passed += where_less(uniform, load(totals, start + block * LANES), 0.0, 1.0)
+    return start + int(total(passed)) - 1
 
 
 @inlined
@@ -49,10 +63,10 @@ def _chance(totals: np.ndarray, index: int) -> float:
 
 @inlined
 def leaving_total(problem: Problem, model: Model, proposals: Proposals) -> float:
-    total = 0.0
+    weight = 0.0
     for slot in range(problem.forced, model.totals.count):
-        total += proposals.leaving[model.members[slot]]
-    return total
+        weight += proposals.leaving[model.members[slot]]
+    return weight
 
 
 @inlined

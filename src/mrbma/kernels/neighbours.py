@@ -22,6 +22,7 @@ from mrbma.kernels.lanes import (
     LANES,
     Lanes,
     aligned_zeros,
+    gather,
     largest,
     load,
     repeat,
@@ -39,7 +40,7 @@ TALLY_ROWS = 5
 # Rows of a panel's scratch: those for every model, for the latest model, and for its latest star.
 _DIAGONAL, _PENALTY, _OWN_CROSS, _OWN_LOG_ODDS = range(4)
 _LOG_ODDS, _PIVOT, _CROSS = range(4, 7)
-_SCORE, _EFFECT, _SPREAD = range(7, 10)
+_RSS, _SCORE, _EFFECT, _SPREAD = range(7, 11)
 
 
 class Layout(NamedTuple):
@@ -91,34 +92,38 @@ def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
     for j in range(0, len(exposures), LANES):
         store(scratch[_LOG_ODDS], j, load(scratch[_OWN_LOG_ODDS], j))
     for row in range(size):
-        member = model.members[row]
+        member, gathered = model.members[row], projections[row]
         if position[member] != NONE:
             scratch[_LOG_ODDS, position[member]] = -np.inf
         if problem.row_of[member] >= 0:
             cached = problem.gram_rows[problem.row_of[member]]
-            for j in range(len(exposures)):
-                projections[row, j] = cached[np.uintp(exposures[j])]
+            for j in range(0, len(exposures), LANES):
+                store(gathered, j, gather(cached, exposures, j))
         else:
             for j in range(len(exposures)):
-                projections[row, j] = gram_entry(problem, exposures[j], member)
+                gathered[j] = gram_entry(problem, exposures[j], member)
+    inverse, rotated, width = model.inverse, model.rotated, len(exposures)
     for j in range(0, len(exposures), LANES):
+        # Upwards, so that the result can replace its input, and four rows at a time to share their loads.
+        a = size - 1
+        while a >= 0:
+            b, c, d = max(a - 1, 0), max(a - 2, 0), max(a - 3, 0)
+            row_a, row_b, row_c, row_d = inverse[a], inverse[b], inverse[c], inverse[d]
+            sum_a = sum_b = sum_c = sum_d = repeat(0.0)
+            for column in range(a + 1):
+                entries = load(projections, column * width + j)
+                sum_a, sum_b = sum_a + row_a[column] * entries, sum_b + row_b[column] * entries
+                sum_c, sum_d = sum_c + row_c[column] * entries, sum_d + row_d[column] * entries
+            store(projections[a], j, sum_a)
+            store(projections[b], j, sum_b)
+            store(projections[c], j, sum_c)
+            store(projections[d], j, sum_d)
+            a -= 4
         pivot, cross = load(scratch[_DIAGONAL], j), load(scratch[_OWN_CROSS], j)
-        # Upwards, so that the result can replace its input, and in pairs that share their loads.
-        lower = size - 1
-        while lower >= 0:
-            upper = max(lower - 1, 0)
-            upper_sum = lower_sum = repeat(0.0)
-            for column in range(lower + 1):
-                entries = load(projections[column], j)
-                upper_sum += model.inverse[upper, column] * entries
-                lower_sum += model.inverse[lower, column] * entries
-            store(projections[upper], j, upper_sum)
-            store(projections[lower], j, lower_sum)
-            lower -= 2
         for row in range(size):
-            projection = load(projections[row], j)
+            projection = load(projections, row * width + j)
             pivot -= projection * projection
-            cross -= projection * model.rotated[row]
+            cross -= projection * rotated[row]
         store(scratch[_PIVOT], j, pivot)
         store(scratch[_CROSS], j, cross)
 
@@ -146,15 +151,20 @@ def _score_star(
             overlap += model.inverse[row, np.uintp(slot)] * load(panel.projections[row], j)
         pivot = load(scratch[_PIVOT], j) + overlap * overlap * precision
         cross = load(scratch[_CROSS], j) + overlap * (effect * precision)
-        penalty, own_odds = load(scratch[_PENALTY], j), load(scratch[_LOG_ODDS], j)
-        reciprocal = 1.0 / pivot
+        penalty, reciprocal = load(scratch[_PENALTY], j), 1.0 / pivot
         new_rss = rss + penalty - cross * cross * reciprocal
         doubt = cancels(exponent, load(scratch[_DIAGONAL], j), pivot, totals.squares + penalty, new_rss)
-        score = log_prior + own_odds + log_bayes_factor(exponent, log_det + log(pivot), new_rss)
-        store(scratch[_SCORE], j, where_less(0.0, doubt, np.nan, score))
+        store(scratch[_SCORE], j, where_less(0.0, doubt, np.nan, log_det + log(pivot)))
         store(scratch[_EFFECT], j, cross * reciprocal)
-        store(scratch[_SPREAD], j, new_rss * reciprocal)
+        store(scratch[_SPREAD], j, reciprocal)
+        store(scratch[_RSS], j, new_rss)
         doubts += doubt
+    # A loop of its own, since the processor overlaps two short chains of latency better than one long one.
+    for j in range(start, stop, LANES):
+        new_rss = load(scratch[_RSS], j)
+        log_bf = log_bayes_factor(exponent, load(scratch[_SCORE], j), new_rss)
+        store(scratch[_SCORE], j, log_prior + load(scratch[_LOG_ODDS], j) + log_bf)
+        store(scratch[_SPREAD], j, load(scratch[_SPREAD], j) * new_rss)
 
     if totals.fragile or total(doubts):
         for j in range(start, stop):
@@ -164,7 +174,7 @@ def _score_star(
                 list_changed(model, spare, slot, panel.layout.exposures[j])
                 build(problem, spare, spare.members)
                 _note_member(spare, spare.totals.count - 1, scratch, j)
-        list_changed(model, spare, slot, np.int64(NONE))
+        list_changed(model, spare, slot, NONE)
         build(problem, spare, spare.members)
         base = spare.totals.log_posterior
     if slot != NONE:
@@ -200,7 +210,7 @@ def tally_stars(
     layout, size, weights = panel.layout, model.totals.count, panel.scratch[_SCORE]
     per_degree = 0.5 / problem.exponent
     for star in range(problem.forced, size + len(layout.bounds) - 1):
-        slot, own, group = np.int64(NONE), np.int64(NONE), star - size
+        slot, own, group = NONE, NONE, star - size
         if star < size:
             slot, own = star, layout.position[model.members[star]]
             if own == NONE:

@@ -16,7 +16,7 @@ from mrbma.kernels.jit import intrinsic
 
 
 class _Reference(types.Type):
-    def __init__(self, target: types.BaseNamedTuple) -> None:
+    def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"Reference({target})")
 
@@ -31,15 +31,16 @@ class _ReferenceModel(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, kind: _Reference, field: str) -> types.Type:
+    def generic_resolve(self, kind: Any, field: str) -> Any:  # type: ignore[override]
         return kind.target[kind.target.fields.index(field)]
 
 
 @lower_getattr_generic(_Reference)
 def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, field: str) -> Any:
     # Functions that read these tuples loop over a few members, or use lanes by hand. Unrolling and
-    # vectorising such loops gains nothing, and adds a third to the time to compile.
+    # vectorising such loops makes them slower, and adds a third to the time to compile.
     builder.function.attributes.add("optsize")
+    builder.function.attributes.add("noimplicitfloat")
     return builder.load(cgutils.gep_inbounds(builder, pointer, 0, kind.target.fields.index(field)))
 
 

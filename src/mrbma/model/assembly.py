@@ -50,7 +50,7 @@ def assemble(
 
 
 def resolve_extremes(target: Target, marginals: Marginals, draws: Draws) -> Marginals:
-    """Fill in odds and effects that are too extreme for sums of weights, from the neighbours of a few draws."""
+    """Fill in what is too extreme for sums of weights, from the neighbours of a few draws."""
     undecided = np.isfinite(target.model_prior.inclusion_log_odds)
     certain = np.flatnonzero(undecided & (marginals.log_odds == np.inf))
     hopeless = np.flatnonzero(undecided & (marginals.log_odds == -np.inf))
@@ -85,7 +85,8 @@ def resolve_extremes(target: Target, marginals: Marginals, draws: Draws) -> Marg
     if len(unseen):
         leavers = forced + scores[:, unseen].argmax(axis=0)
         nearest = padded(
-            [j, *members[:slot], *members[slot + 1 :]] for j, slot in zip(unseen, leavers, strict=True)
+            [j, *members[:slot], *members[slot + 1 :]]
+            for j, slot in zip(unseen.tolist(), leavers, strict=True)
         )
         described = target.describe(nearest)
         scale[unseen] = described.scale[:, 0]

@@ -54,7 +54,7 @@ class Draws(_ReadOnly):
 
     def holding(self, exposures: np.ndarray | list[int]) -> np.ndarray:
         """By chain and draw, whether any of `exposures` is in the model."""
-        return np.isin(self.members, exposures).any(axis=-1)
+        return np.asarray(np.isin(self.members, exposures).any(axis=-1))
 
     def dense(self, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
         """Values by slot spread out to a column for each of `exposures`, with 0 for those left out."""

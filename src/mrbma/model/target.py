@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mrbma.errors import DataError, listing
-from mrbma.inputs.data import SummaryData
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.prior import Prior, per_exposure
 from mrbma.kernels.cholesky import NONE, new_model
 from mrbma.kernels.describe import Descriptions, describe_models
@@ -32,8 +32,7 @@ def padded(models: Iterable[Sequence[int] | np.ndarray]) -> np.ndarray:
 
 
 def check_inputs(data: object, prior: object) -> None:
-    if not isinstance(data, SummaryData):
-        raise DataError(f"data must be a SummaryData, as mrbma.read returns, not a {type(data).__name__}.")
+    check_data(data)
     if not isinstance(prior, Prior):
         raise DataError(f"prior must be a Prior, not a {type(prior).__name__}.")
 
@@ -96,7 +95,8 @@ class Target:
             noise *= np.sqrt(
                 self.degrees_of_freedom / rng.chisquare(self.degrees_of_freedom, (len(noise), 1))
             )
-        out = Descriptions(*np.zeros((2, len(models))), *np.zeros((2, *models.shape)), noise)
+        log_posterior, log_bf = np.zeros((2, len(models)))
+        out = Descriptions(log_posterior, log_bf, np.zeros(models.shape), np.zeros(models.shape), noise)
         problem = self.problem
 
         def describe_some(start: int) -> None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from mrbma.kernels.moves import Proposals
+from mrbma.kernels.moves import Proposals, running_totals
 from mrbma.kernels.neighbours import CONDITIONAL, STAR
 from mrbma.model.model_prior import expit
 from mrbma.model.target import Target
 from mrbma.sampler.chains import DRAWS_PER_BATCH, Chain, Plan
 from mrbma.sampler.costs import step_cost, tally_cost
-from mrbma.sampler.tuning import running_totals
 
 _BATCHES = 8
 # A run is made longer by the root of the odds of the best model it meets against its first, up to this

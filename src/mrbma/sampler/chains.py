@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -152,7 +153,7 @@ class Chains:
                 continue
             stop = min(steps, room, self.steps + self._steps_per_call)
             taken, began = stop - self.steps, time.perf_counter()
-            list(self._map(lambda chain, stop=stop: chain.run_to(stop), self._each))
+            list(self._map(partial(Chain.run_to, stop=stop), self._each))
             affordable = taken * _SECONDS_PER_CALL / (time.perf_counter() - began)
             self._steps_per_call = int(np.clip(affordable, 1, 64 * self._steps_per_call))
             on_progress(self.steps)

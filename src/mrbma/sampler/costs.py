@@ -6,9 +6,9 @@ from mrbma.kernels.neighbours import Layout
 
 
 def step_cost(size: float) -> float:
-    return 120 + 6 * size + 0.15 * size**2
+    return 105 + 4 * size + 0.1 * size**2
 
 
 def tally_cost(size: float, layout: Layout) -> float:
     groups, width = len(layout.bounds) - 1, len(layout.exposures)
-    return 100 * (size + groups) + width * (6 + 0.9 * size + 0.03 * size**2 + 4 * size / groups)
+    return 100 * (size + groups) + width * (6 + 0.7 * size + 0.03 * size**2 + 4 * size / groups)

@@ -15,22 +15,30 @@ _CORRELATED = 0.4
 
 
 def choose_layout(target: Target, pip: np.ndarray, least_pip: float) -> Layout:
-    free = target.model_prior.free
-    count = int(np.clip(np.count_nonzero(pip[free] > least_pip), _SMALLEST, _LARGEST))
-    if 2 * count >= len(free) and len(free) <= _LARGEST:
-        count = len(free)
-    focus = np.sort(free[np.argsort(-pip[free], kind="stable")[: whole_lanes(count)]])
-    return new_layout(
-        len(pip), [focus] if pip[free].sum() < _SIZE_FOR_GROUPS else _clusters(target, focus, pip)
-    )
+    focus = free = target.model_prior.free
+    if len(free) > 2 * _SMALLEST:
+        # Only in focus can a stand-in for a leading exposure be swapped back promptly, so even a rare
+        # one would hold the chains up.
+        leading = np.argsort(-pip, kind="stable")[: min(np.count_nonzero(pip > 0.3), _SMALLEST)]
+        stands_in = _similarity(target, leading, free).max(axis=0, initial=0) > _CORRELATED
+        claim = pip[free] * np.where(stands_in, 200, 1)
+        count = int(np.clip(np.count_nonzero(claim > least_pip), _SMALLEST, _LARGEST))
+        if 1.25 * count < len(free) or len(free) > _LARGEST:
+            focus = np.sort(free[np.argsort(-claim, kind="stable")[: whole_lanes(count)]])
+    groups = [focus] if pip[free].sum() < _SIZE_FOR_GROUPS else _clusters(target, focus, pip)
+    return new_layout(len(pip), groups)
+
+
+def _similarity(target: Target, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    target.gram.fetch(rows)
+    problem = target.problem
+    products = problem.gram_rows[np.ix_(problem.row_of[rows], columns)]
+    return np.abs(products) / np.sqrt(np.outer(problem.diagonal[rows], problem.diagonal[columns]))
 
 
 def _clusters(target: Target, focus: np.ndarray, pip: np.ndarray) -> list[np.ndarray]:
     """Each exposure goes with the leader that it resembles most. Small clusters share a group."""
-    target.gram.fetch(focus)
-    problem = target.problem
-    scale = np.sqrt(problem.diagonal[focus])
-    similarity = np.abs(problem.gram_rows[np.ix_(problem.row_of[focus], focus)]) / np.outer(scale, scale)
+    similarity = _similarity(target, focus, focus)
     leaders, claimed = [], np.zeros(len(focus), bool)
     for candidate in np.argsort(-pip[focus], kind="stable"):
         if not claimed[candidate]:

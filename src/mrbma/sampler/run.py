@@ -16,7 +16,7 @@ from mrbma.sampler.chains import DRAWS_PER_BATCH, Chains
 from mrbma.sampler.conclusion import conclude
 from mrbma.sampler.costs import step_cost
 from mrbma.sampler.estimates import Estimate, estimate_pips
-from mrbma.sampler.modes import Modes
+from mrbma.sampler.search import find_modes
 from mrbma.sampler.tail import extend_to_all
 from mrbma.sampler.tuning import Tuner
 
@@ -24,7 +24,7 @@ LEAST_STEPS = 2 * DRAWS_PER_BATCH
 _FIRST_BATCHES = 128
 _MOST_RESTARTS = 3
 _WORTH_RETUNING = 6
-# In the units of `step_cost`: about a minute for each chain.
+# In the units of `step_cost`: half a minute for each chain.
 _DEFAULT_EFFORT = 3e10
 
 
@@ -44,8 +44,7 @@ def sample_posterior(
 ) -> Posterior:
     with progress_bar(1e6, "Sampling", progress, " steps") as bar:
         rngs = rng.spawn(chain_count)
-        modes = Modes(target, rng)
-        modes.search()
+        modes = find_modes(target, rng)
         tuner = Tuner(target, modes, tolerance)
         starts = tuner.warm_up(rngs)
         effort = _DEFAULT_EFFORT * max(1, 0.002 / tolerance) ** 2
@@ -58,18 +57,15 @@ def sample_posterior(
                 may_restart = attempt < _MOST_RESTARTS and 4 * chains.steps < budget
                 new_mode = may_restart and check.rhat > 1.05 and modes.extend(chains.positions)
                 # With far to go, it pays to treat the run so far as more warm-up.
-                if restart := new_mode or (
-                    may_restart and attempt == 0 and check.shortfall > _WORTH_RETUNING
-                ):
+                far_to_go = may_restart and attempt == 0 and check.shortfall > _WORTH_RETUNING
+                if restart := new_mode or far_to_go:
                     break
             estimate = extend_to_all(target, chains, check.estimate, np.inf if restart else tolerance)
             if not (restart or (may_restart and estimate.error.max() > tolerance)):
                 break
             tuner.learn(chains, estimate.pip, estimate.error)
-            starts, budget = (
-                tuner.warm_up(rngs, None if new_mode else chains.positions),
-                budget - chains.steps,
-            )
+            starts = tuner.warm_up(rngs, None if new_mode else chains.positions)
+            budget -= chains.steps
     return conclude(target, chains, modes, estimate, rngs)
 
 
@@ -88,4 +84,4 @@ def _checks(target: Target, chains: Chains, tolerance: float, budget: int, bar: 
         if (agreement.holds and error.max() <= tolerance) or chains.steps >= budget:
             return
         unit = 16 * chains.steps_per_batch
-        goal = int(np.ceil(chains.steps * np.clip(1.3 * shortfall, 1.25, 16) / unit)) * unit
+        goal = int(np.ceil(chains.steps * np.clip(1.5 * shortfall, 1.25, 16) / unit)) * unit

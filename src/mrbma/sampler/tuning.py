@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mrbma.kernels.chain import ACCEPTED
-from mrbma.kernels.moves import JUMP, Proposals
+from mrbma.kernels.moves import JUMP, Proposals, running_totals
 from mrbma.kernels.neighbours import STAR, Layout
 from mrbma.model.neighbourhood import tally_everything
 from mrbma.model.target import Target
@@ -15,15 +15,7 @@ from mrbma.sampler.focus import choose_layout
 from mrbma.sampler.jumps import Jump, jump_table, learn_jumps
 from mrbma.sampler.modes import Modes
 
-K = dict(jump=1, emph=1.0, ratio=1.0, guided=1.0, share=1.0)
 _WARM_UP_BATCHES = (4, 16)
-
-
-def running_totals(weights: np.ndarray) -> np.ndarray:
-    """From 0 to exactly 1 along the last axis."""
-    totals = np.zeros((*weights.shape[:-1], weights.shape[-1] + 1))
-    np.cumsum(weights, axis=-1, out=totals[..., 1:])
-    return totals / totals[..., -1:]
 
 
 class Tuner:
@@ -65,7 +57,11 @@ class Tuner:
         self._flow_layout = chains.plan.layout
         if self._jumps:
             proposals = chains.plan.proposals
-            tries = np.diff(proposals.jumping) * np.diff(proposals.moves)[JUMP] * chains.total("sizes").sum()
+            tries = (
+                np.diff(proposals.jumping)[: len(self._jumps)]
+                * np.diff(proposals.moves)[JUMP]
+                * chains.total("sizes").sum()
+            )
             successes = chains.total("moves")[ACCEPTED, JUMP:]
             self._jump_success = dict(zip(self._jumps, (successes + 0.1) / (tries + 1), strict=True))
         if error is not None:
@@ -75,42 +71,44 @@ class Tuner:
         prior, pip = self._target.model_prior, self.pip
         size, layout = pip.sum(), choose_layout(self._target, pip, self._least_pip)
 
-        # An exposure that is nearly decided gets fewer turns. Whatever its turns, one that is independent
-        # of the others is hardly ever refused with these weights.
-        attention = np.minimum(1, 4 * (1 - pip) + 0.05) * np.minimum(1, 3 * pip + 0.01) ** 0.3
-        joining, leaving = attention * pip, np.maximum(attention * (1 - pip), 0.01)
+        # With these weights, an exposure that is independent of the others is hardly ever refused. One
+        # that is all but certain gets fewer turns, since most would find it in the model already.
+        turns = np.minimum(1, 2 * (1 - pip) ** 0.25 + 0.05)
+        joining, leaving = turns * pip, np.maximum(turns * (1 - pip), 0.02)
         joining[prior.forced] = 0
         joining[prior.free] += (0.05 * joining.sum() + 1e-3) / len(prior.free)
         adds = joining.sum()
         removes = max(pip[prior.free] @ leaving[prior.free], 0.1 * adds)
 
+        jumping, jump_share = self._jumping()
         resizes, both = prior.min_size < prior.max_size, adds + removes
-        success = np.array([self._jump_success.get(jump, 0.1) for jump in self._jumps] or [1.0])
+        moves = [adds * resizes, removes * resizes, 0.06 * both, 0.6 * both, jump_share * both]
+        proposals = Proposals(
+            moves=running_totals(np.array(moves)),
+            joining=running_totals(joining),
+            leaving=leaving,
+            replacing=running_totals(self._replacing(layout, joining)),
+            jumping=running_totals(jumping),
+            jumps=jump_table(self._jumps),
+        )
+        # Stepping and tallying get about equal time.
+        return Plan(proposals, layout, max(int(tally_cost(size, layout) / step_cost(size)), 8))
+
+    def _jumping(self) -> tuple[np.ndarray, float]:
+        """The jumps' weights, and how often to jump for each add or remove."""
+        if not self._jumps:
+            return np.ones(1), 0.0
+        success = np.array([self._jump_success.get(jump, 0.1) for jump in self._jumps])
         # A jump between modes is kept up even if it seldom succeeds, since it is the only way back.
         between_modes = self._modes.jumps()
-        jumping = success + 0.02 * np.array([jump in between_modes for jump in self._jumps] or [0])
-        jump_share = (
-            np.clip(K["jump"] * 4 * (jumping @ success) / jumping.sum(), 0.1, 3) if self._jumps else 0
-        )
-        moves = np.array(
-            [adds * resizes, removes * resizes, 0.05 * both, K["guided"] * both, jump_share * both]
-        )
-        replacing = self._replacing(layout, joining)
-        proposals = Proposals(
-            running_totals(moves),
-            running_totals(joining),
-            leaving,
-            running_totals(replacing),
-            running_totals(jumping),
-            jump_table(self._jumps),
-        )
-        return Plan(proposals, layout, max(int(K["ratio"] * tally_cost(size, layout) / step_cost(size)), 8))
+        weights = success + 0.02 * np.array([jump in between_modes for jump in self._jumps])
+        return weights, np.clip(4 * (weights @ success) / weights.sum(), 0.1, 3)
 
     def _replacing(self, layout: Layout, joining: np.ndarray) -> np.ndarray:
         """Weights of who takes whose place: mostly as the stars have shown, and a little as for an add."""
         exposures = layout.exposures
         real = layout.position[exposures] == np.arange(len(exposures))
-        weights = 0.01 * np.outer(self.pip[exposures] + 1e-12, joining[exposures]) / joining.sum()
+        weights = 0.003 * np.outer(self.pip[exposures] + 1e-12, joining[exposures]) / joining.sum()
         if len(self._flows):
             known = np.flatnonzero(self._flow_layout.position[exposures] >= 0)
             before = self._flow_layout.position[exposures[known]]

@@ -1,0 +1,91 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import numpy as np
+import oracle
+import pytest
+from scipy import stats
+
+import mrbma
+
+
+def quick_fit(x, y, prior=mrbma.Prior()):
+    return mrbma.fit(
+        mrbma.SummaryData(x, y, np.ones(len(y))), prior, chains=1, tolerance=0.05, cores=1, seed=1
+    )
+
+
+def test_p_values_match_all_sign_flips_of_the_exact_pips():
+    data, prior = oracle.small_study(variants=8, exposures=3, strength=0.8), mrbma.Prior(0.3)
+    x, y = data.whitened()
+    observed = oracle.Posterior(data, prior).pip
+    flipped = (mrbma.SummaryData(x, y * (1, *signs), np.ones(8)) for signs in product([1, -1], repeat=7))
+    expected = np.mean([oracle.Posterior(each, prior).pip >= observed - 1e-12 for each in flipped], axis=0)
+    table = mrbma.permutation_test(mrbma.fit(data, prior), 4000, seed=1).loc[data.exposures]
+    np.testing.assert_allclose(table.p_value, expected, atol=0.04, rtol=0.1)
+
+
+def test_corrections_and_the_stated_hypothesis():
+    data = oracle.small_study(exposures=8, strength=0.6)
+    table = mrbma.permutation_test(mrbma.fit(data), 499, seed=1)
+    x = data.whitened()[0]
+    eigenvalues = np.linalg.eigvalsh((x / np.linalg.norm(x, axis=0)).T @ (x / np.linalg.norm(x, axis=0)))
+    tests = 1 + 7 * (1 - eigenvalues.var(ddof=1) / 8)
+    np.testing.assert_allclose(table.p_nyholt, np.minimum(1, table.p_value * tests))
+    np.testing.assert_allclose(table.p_fdr, stats.false_discovery_control(table.p_value))
+    assert table.p_value.min() >= 1 / 500
+    assert "No exposure acts" in table.attrs["hypothesis"]
+    assert "No exposure acts" in repr(table)
+
+
+def test_sign_flips_keep_their_level_under_uneven_noise_where_shuffling_does_not():
+    rng, rejections = np.random.default_rng(0), {"sign_flip": [], "shuffle": []}
+    for seed in range(120):
+        x = rng.standard_t(3, (60, 1)) * rng.normal(1, 0.5, (60, 4))
+        fit = quick_fit(x, np.abs(x).mean(axis=1) * rng.standard_normal(60))
+        for scheme, found in rejections.items():
+            found.append(mrbma.permutation_test(fit, 19, scheme=scheme, seed=seed, cores=1).p_value <= 0.05)
+    assert np.mean(rejections["sign_flip"]) < 0.09
+    assert np.mean(rejections["shuffle"]) > 0.2
+
+
+@pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
+def test_pips_tied_at_one_are_not_significant():
+    rng = np.random.default_rng(0)
+    x, y = 0.01 * rng.standard_normal((300, 3)), 0.01 * rng.standard_normal(300)
+    x[0, 0] = y[0] = 50  # One variant carries everything, so the PIP is 1 whatever its sign.
+    table = mrbma.permutation_test(quick_fit(x, y), 99, seed=1)
+    assert table.pip["x1"] == 1
+    assert table.p_value["x1"] == 1
+
+
+def test_the_level_holds_with_a_thousand_exposures():
+    fits = (
+        mrbma.fit(mrbma.simulate(80, 1000, 0, seed=seed).data, chains=1, tolerance=0.05) for seed in range(12)
+    )
+    rejected = [mrbma.permutation_test(fit, 39, seed=1).p_value <= 0.05 for fit in fits]
+    assert np.mean(rejected) == pytest.approx(0.05, abs=0.015)
+
+
+@pytest.mark.parametrize("name", ["effects each", "fixed size", "forced"])
+@pytest.mark.filterwarnings("ignore:.*lies at max_size")
+def test_a_real_signal_is_found_under_any_prior_and_with_ld(name):
+    fit = mrbma.fit(oracle.small_study(strength=1, ld=True), oracle.priors()[name])
+    assert mrbma.permutation_test(fit, 199, seed=1).p_value["x1"] <= 0.02
+
+
+def test_a_seed_gives_one_result_wherever_it_runs_and_others_differ_only_by_chance():
+    fit = mrbma.fit(oracle.small_study(exposures=30, strength=0.4), seed=1)
+    first, other = (mrbma.permutation_test(fit, 1500, seed=seed, cores=1) for seed in (1, 2))
+    with ThreadPoolExecutor(3) as executor:
+        assert mrbma.permutation_test(fit, 1500, seed=1, executor=executor).equals(first)
+        assert executor.submit(int).result() == 0
+    difference, p = np.abs(first.p_value - other.p_value), (first.p_value + other.p_value) / 2
+    assert difference.any()
+    assert np.all(difference <= 4 * np.sqrt(2 * p * (1 - p) / 1500))
+
+
+@pytest.mark.parametrize("option", [{"draws": 0}, {"draws": 10**9}, {"scheme": "bootstrap"}, {"executor": 4}])
+def test_a_bad_option_is_named(option):
+    with pytest.raises(mrbma.DataError, match=next(iter(option))):
+        mrbma.permutation_test(mrbma.fit(oracle.small_study()), **option)

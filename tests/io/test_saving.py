@@ -1,0 +1,128 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+import xarray as xr
+
+import mrbma
+
+FORMAT_1 = Path(__file__).with_name("format_1.nc")
+
+
+def detailed_fit(method="mcmc"):
+    """A fit that uses every part of the format. `FORMAT_1` was saved from it."""
+    plain = oracle.small_study(variants=12, exposures=4, strength=1, ld=True)
+    names = ["LDL/é", "=1+1", "<b>x</b>", "7"]
+    annotation = {
+        "gene": ["APOE", None, *"abcdefghij"],
+        "position": np.arange(12) * 10**9,
+        "eaf": [np.nan, *[0.1] * 11],
+    }
+    data = mrbma.SummaryData(
+        plain.beta_exposure.set_axis(names, axis=1),
+        plain.beta_outcome,
+        plain.se_outcome,
+        se_exposure=np.full((12, 4), 0.001),
+        ld=plain.ld,
+        outcome="Crohn's",
+        annotation=pd.DataFrame(annotation, plain.variants),
+    ).drop(variants="v12")
+    sigma = dict(zip(names, [0.5, 0.4, 0.3, 0.2], strict=True))
+    prior = mrbma.Prior(mrbma.BetaBinomial(2, 3), sigma, [0, 0.1, 0, 0], 1, 4, "=1+1", 1, 2)
+    return mrbma.fit(data, prior, method=method, tolerance=0.01, chains=1, max_steps=100_000, seed=2**70)
+
+
+def assert_same_data(data, expected):
+    for name in ("beta_exposure", "se_exposure", "ld", "annotation", "log", "beta_outcome", "se_outcome"):
+        found, wanted = getattr(data, name), getattr(expected, name)
+        assert found is wanted is None or found.equals(wanted), name
+    assert data.outcome == expected.outcome
+
+
+@pytest.mark.parametrize(
+    "make",
+    [detailed_fit, lambda: detailed_fit("exact"), lambda: mrbma.fit(mrbma.simulate(40, 600, 1, seed=1).data)],
+)
+def test_a_fit_comes_back_whole(make, tmp_path):
+    fit = make()
+    mrbma.save(fit, tmp_path / "fit.nc")
+    loaded = mrbma.load(tmp_path / "fit.nc")
+    assert_same_data(loaded.data, fit.data)
+    for name in ("prior", "settings", "method", "verdict", "cautions", "version", "null_probability"):
+        assert getattr(loaded, name) == getattr(fit, name)
+    assert loaded.summary().equals(fit.summary())
+    assert loaded.models(5000).equals(fit.models(5000))
+    assert loaded.posterior.equals(fit.posterior)
+    assert repr(loaded.convergence()) == repr(fit.convergence())
+
+
+def test_format_1_still_opens():
+    saved, fresh = mrbma.load(FORMAT_1), detailed_fit("exact")
+    assert (saved.prior, saved.seed, saved.version, saved.converged) == (fresh.prior, 2**70, "0.1.0", True)
+    assert saved.data.annotation.equals(fresh.data.annotation)
+    assert saved.data.log.equals(fresh.data.log)
+    expected = mrbma.fit(saved.data, saved.prior, method="exact")
+    columns = ["pip", "mace", "effect_lower", "effect_upper"]
+    np.testing.assert_allclose(saved.summary()[columns], expected.summary()[columns], atol=0.06)
+    assert saved.models(1).exposures[1] == expected.models(1).exposures[1]
+    assert saved.posterior.sizes["exposure"] == 4
+    assert saved.convergence().acceptance.accepted.sum() > 0
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])
+def test_a_truncated_file_is_named(share, tmp_path):
+    contents = FORMAT_1.read_bytes()
+    (tmp_path / "cut.nc").write_bytes(contents[: int(share * len(contents))])
+    with pytest.raises(mrbma.DataError, match=r"cut\.nc is truncated"):
+        mrbma.load(tmp_path / "cut.nc")
+
+
+def test_a_damaged_value_is_noticed(tmp_path):
+    contents, value = FORMAT_1.read_bytes(), mrbma.load(FORMAT_1).pip.iloc[0].tobytes()
+    (tmp_path / "fit.nc").write_bytes(contents.replace(value, np.float64(0.123).tobytes()))
+    with pytest.raises(mrbma.DataError, match="damaged"):
+        mrbma.load(tmp_path / "fit.nc")
+
+
+def test_a_foreign_or_newer_file_is_named(tmp_path):
+    path = tmp_path / "other.nc"
+    xr.Dataset({"rain": ("day", [1.0])}).to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(mrbma.DataError, match=r"mrbma\.save did not write"):
+        mrbma.load(path)
+    path.write_bytes(FORMAT_1.read_bytes())
+    with h5py.File(path, "r+") as file:
+        file.attrs["mrbma_format"] = 2
+    with pytest.raises(mrbma.DataError, match=r"format 2.*upgrade"):
+        mrbma.load(path)
+
+
+def test_an_interrupted_save_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def interrupted(path, contents):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    (tmp_path / "fit.nc").write_text("earlier")
+    monkeypatch.setattr(Path, "write_bytes", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        mrbma.save(mrbma.load(FORMAT_1), tmp_path / "fit.nc")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+def test_a_full_disk_leaves_the_earlier_file(tmp_path):
+    (tmp_path / "fit.nc").write_text("earlier")
+    script = (
+        "import mrbma, resource, sys; fit = mrbma.load(sys.argv[1]); "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); mrbma.save(fit, 'fit.nc')"
+    )
+    run = subprocess.run(
+        [sys.executable, "-B", "-c", script, FORMAT_1], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "File too large" in run.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

@@ -1,0 +1,106 @@
+"""One harness for every move: arbitrary frozen proposals must leave the posterior as it is."""
+
+from itertools import combinations
+
+import numpy as np
+import oracle
+import pytest
+
+import mrbma
+from mrbma.kernels import chain
+from mrbma.kernels.moves import MOVES, Proposals, running_totals
+from mrbma.kernels.neighbours import CONDITIONAL, INDICATOR, STAR, new_layout
+from mrbma.model.neighbourhood import Neighbourhood
+from mrbma.model.target import Target
+from mrbma.sampler.chains import Chains, Plan
+from mrbma.sampler.estimates import mean_and_error
+from mrbma.sampler.jumps import jump, jump_table
+
+DATA, PRIORS = oracle.small_study(), oracle.priors()
+# A swap keeps the size, so it can act alone only where the size is fixed.
+RESIZING = [("add", "remove"), ("jump",), MOVES]
+CASES = [
+    *((name, moves) for name in PRIORS if name != "fixed size" for moves in RESIZING),
+    *(("fixed size", moves) for moves in [("swap",), ("guided_swap",), ("jump",), MOVES]),
+]
+LIMIT = 4.5
+
+
+def arbitrary_plan(target, moves, groups=1, left_out=0):
+    rng, count, free = np.random.default_rng(1), len(target.columns), target.model_prior.free
+    layout = new_layout(count, np.array_split(free[left_out:], groups))
+    real = layout.position[layout.exposures] == np.arange(len(layout.exposures))
+    sets = [chosen for size in range(3) for chosen in combinations(free[:6], size)]
+    jumps = [jump(one, other) for one, other in combinations(sets, 2) if not set(one) & set(other)]
+    proposals = Proposals(
+        moves=running_totals(np.isin(MOVES, moves) * np.array([1, 2, 1, 1.5, 3])),
+        joining=running_totals(rng.uniform(0.2, 2, count)),
+        leaving=rng.uniform(0.2, 2, count),
+        replacing=running_totals(rng.uniform(0.2, 2, (len(real), len(real))) * real),
+        jumping=running_totals(rng.uniform(0.2, 2, len(jumps))),
+        jumps=jump_table(jumps),
+    )
+    return Plan(proposals, layout, 30)
+
+
+def run(target, plan, steps=120_000):
+    chains = Chains(
+        target, plan, [Neighbourhood(target).first_model()] * 4, np.random.default_rng(2).spawn(4), 256
+    )
+    chains.run_to(steps)
+    return chains
+
+
+def worst_z_score(target, plan, prior):
+    """Over all three estimates of each PIP."""
+    tallies, expected = run(target, plan).batch_means(), oracle.Posterior(DATA, prior).pip[plan.focus]
+    estimates = [mean_and_error(tallies[:, 4:, row]) for row in (INDICATOR, CONDITIONAL, STAR)]
+    return max(np.abs((mean - expected) / error).max() for mean, error in estimates)
+
+
+@pytest.mark.parametrize(("name", "moves"), CASES)
+def test_moves_match_enumeration(name, moves):
+    target = Target(DATA, PRIORS[name])
+    assert worst_z_score(target, arbitrary_plan(target, moves), PRIORS[name]) < LIMIT
+
+
+@pytest.mark.parametrize("name", ["one probability", "upper limit", "forced"])
+def test_tallies_stay_unbiased_in_groups_and_with_exposures_out_of_focus(name):
+    target = Target(DATA, PRIORS[name])
+    assert worst_z_score(target, arbitrary_plan(target, MOVES, groups=2, left_out=1), PRIORS[name]) < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("name", "moves", "table"),
+    [
+        ("default", ("add", "remove"), "moves"),
+        ("default", ("add", "remove"), "joining"),
+        ("fixed size", ("swap",), "joining"),
+        ("fixed size", ("guided_swap",), "replacing"),
+    ],
+)
+def test_a_wrong_hastings_ratio_fails_the_same_check(name, moves, table):
+    target = Target(DATA, PRIORS[name])
+    plan = arbitrary_plan(target, moves)
+    # A running total that ends above 1 overstates its last entry's chance, and draws it no more often.
+    totals = getattr(plan.proposals, table)
+    totals[totals == 1] = 1.15
+    assert worst_z_score(target, plan, PRIORS[name]) > LIMIT
+
+
+@pytest.mark.parametrize("spread", [1.0, 1e-3])
+def test_updates_do_not_drift_in_large_and_collinear_models(spread):
+    rng = np.random.default_rng(0)
+    x = 30 * (rng.standard_normal((60, 1)) + spread * rng.standard_normal((60, 40)))
+    data, prior = (
+        mrbma.SummaryData(x, x[:, 0] / 10 + rng.standard_normal(60), np.ones(60)),
+        mrbma.Prior(0.995),
+    )
+    target = Target(data, prior)
+    members, log_posterior = run(target, arbitrary_plan(target, MOVES), 5 * chain.STEPS_PER_REBUILD).draws()
+    assert (members[:, -1] >= 0).sum(axis=1).min() > 20
+    for model, score in zip(members[0, ::20], log_posterior[0, ::20], strict=True):
+        model = model[model >= 0]
+        assert score == pytest.approx(
+            oracle.score(data, prior, model).log_bf + len(model) * np.log(199), abs=1e-6
+        )

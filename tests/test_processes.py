@@ -1,0 +1,90 @@
+"""What only a fresh process can show: imports, the cache of compiled code, and Ctrl-C."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mrbma
+
+# Two threads race to compile the smallest kernel.
+SCORE = """
+import mrbma
+from concurrent.futures import ThreadPoolExecutor
+data = mrbma.simulate(30, 2, 1, seed=1).data
+(score,) = set(ThreadPoolExecutor(2).map(lambda _: mrbma.evaluate(data, "x1").log10_bf, range(2)))
+print(score)
+"""
+
+
+def start(script, **environment):
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        [sys.executable, "-c", script], env=os.environ | environment, stdout=pipe, stderr=pipe, text=True
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=200)
+    assert process.returncode == 0, err
+    return float(out), err
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy with nothing compiled."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(mrbma.__file__).parent, tmp_path / "mrbma", ignore=ignore)
+
+
+def test_importing_and_fitting_load_no_plotting_or_arviz():
+    heavy = "{'arviz', 'arviz_stats', 'matplotlib', 'xarray'}"
+    script = (
+        f"import mrbma, sys; mrbma.fit(mrbma.simulate(30, 3, 1).data); print(len({heavy} & set(sys.modules)))"
+    )
+    assert finish(start(script))[0] == 0
+
+
+def test_the_cache_is_shared_between_processes_and_never_stale(package, tmp_path):
+    where = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    (score, notice), (same, _) = map(finish, [start(SCORE, **where), start(SCORE, **where)])
+    assert "compiling" in notice
+    assert same == score
+    assert finish(start(SCORE, **where)) == (score, "")
+
+    callee = package / "kernels" / "score.py"
+    callee.write_text(callee.read_text().replace("-0.5 * log_det", "-0.6 * log_det"))
+    assert finish(start(SCORE, **where))[0] < score
+
+
+def test_it_works_where_no_cache_can_be_written(package, tmp_path):
+    # A file in the way stops even a user who may write anywhere.
+    blocked = package / "kernels" / "__pycache__"
+    blocked.touch()
+    nowhere = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked / "none"))
+    score, notice = finish(start(SCORE, PYTHONPATH=str(tmp_path), **nowhere))
+    assert score == mrbma.evaluate(mrbma.simulate(30, 2, 1, seed=1).data, "x1").log10_bf
+    assert "NUMBA_CACHE_DIR" in notice
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+@pytest.mark.parametrize(
+    "endless", ["method='mcmc', tolerance=1e-6, cores=1", "method='mcmc', tolerance=1e-6", "method='exact'"]
+)
+def test_ctrl_c_ends_a_run_of_hours(endless):
+    script = f"""
+import mrbma, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+data = mrbma.simulate(40, 37, 3, correlation=0.99, seed=1).data
+mrbma.fit(data, progress=True, {endless})
+"""
+    process, seen = start(script), ""
+    while seen.count("%") < 5:  # The bar has moved, so the kernel is running.
+        seen += (character := process.stderr.read(1))
+        assert character, seen
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
