@@ -68,9 +68,27 @@ def prior_for(case):
 
 
 def exact_core_pips(case, columns=20):
-    """By enumerating the core with the noise columns that fit its residual best. The others barely count."""
-    core = case.x[:, : case.core]
-    residual = case.y - core @ np.linalg.lstsq(core, case.y)[0]
-    noise = case.core + np.argsort(-np.abs(residual @ case.x[:, case.core :]))[: columns - case.core]
-    data = case.data([*range(case.core), *noise])
-    return mrbma.fit(data, prior_for(case), method="exact").pip.to_numpy()[: case.core]
+    """By enumerating the core with the noise columns that fit best, with or without the core.
+
+    The other columns are taken to act one at a time on the weight of each model.
+    """
+    core, noise, prior = case.x[:, : case.core], case.x[:, case.core :], prior_for(case)
+    residuals = [case.y - x @ np.linalg.lstsq(x, case.y)[0] for x in (core, core[:, -1:])]
+    fit = np.max([np.abs(residual @ noise) / np.linalg.norm(residual) for residual in residuals], axis=0)
+    kept, others = np.split(np.append(np.arange(case.core), case.core + np.argsort(-fit)), [columns])
+    data = case.data(kept)
+    models = mrbma.fit(data, prior, method="exact").models(400)
+    members = [kept[data.exposures.get_indexer(names)] for names in models.exposures]
+    lifts = np.array([_log_lift(case.x[:, each], case.x[:, others], case.y, prior) for each in members])
+    weights = models.probability.to_numpy() * np.exp(lifts - lifts.max())
+    return weights @ [np.isin(range(case.core), each) for each in members] / weights.sum()
+
+
+def _log_lift(x, others, y, prior):
+    """The log of the product of 1 + the odds of adding each of `others` to the model of `x`."""
+    basis = np.linalg.qr(np.vstack([x, np.eye(x.shape[1]) / prior.sigma]))[0][: len(y)]
+    projections, fitted = basis.T @ others, basis.T @ y
+    pivots = (others**2).sum(axis=0) + prior.sigma**-2 - (projections**2).sum(axis=0)
+    explained = (y @ others - fitted @ projections) ** 2 / pivots / (y @ y - fitted @ fitted)
+    log_bfs = -0.5 * np.log(pivots * prior.sigma**2) - len(y) / 2 * np.log1p(-explained)
+    return np.logaddexp(0, log_bfs + np.log(prior.inclusion / (1 - prior.inclusion))).sum()

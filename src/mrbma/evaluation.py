@@ -9,10 +9,10 @@ import pandas as pd
 
 from mrbma.diagnostics.intervals import central_t_quantile
 from mrbma.display import Displayed
-from mrbma.inputs.data import SummaryData
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.labels import Names, locate
-from mrbma.inputs.prior import Prior
-from mrbma.model.target import Target, check_inputs, padded
+from mrbma.inputs.prior import Prior, check_prior
+from mrbma.model.target import Target, padded
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +47,8 @@ def evaluate(data: SummaryData, exposures: Names, prior: Prior = Prior()) -> Eva
     >>> mrbma.evaluate(data, ["x1"]).log10_bf > 5
     True
     """
-    check_inputs(data, prior)
+    check_data(data)
+    check_prior(prior)
     members = locate(exposures, data.exposures, "evaluate")
     target = Target(data, prior)
     described, names = target.describe(padded([members])), data.exposures[members]

@@ -10,17 +10,17 @@ import numpy as np
 from mrbma import exact
 from mrbma.diagnostics.result import Fit, Settings
 from mrbma.errors import ConvergenceWarning, DataError, warn, whole_number
-from mrbma.inputs.data import SummaryData
-from mrbma.inputs.prior import Prior
+from mrbma.inputs.data import SummaryData, check_data
+from mrbma.inputs.prior import Prior, check_prior
 from mrbma.inputs.strength import weak_instrument_caution
 from mrbma.model.model_prior import ModelPrior
 from mrbma.model.posterior import Posterior
-from mrbma.model.target import Target, check_inputs
+from mrbma.model.target import Target
 from mrbma.runtime import resolve_cores, resolve_seed, thread_map
 from mrbma.sampler.run import LEAST_STEPS, sample_posterior
 
 Method = Literal["auto", "exact", "mcmc"]
-MAX_CHAINS = 64
+TOLERANCE, CHAINS, MAX_CHAINS = 0.002, 4, 64
 # The posterior probability at a size limit from which the limit is said to shape the result.
 _MASS_AT_LIMIT = 0.05
 
@@ -30,8 +30,8 @@ def fit(
     prior: Prior = Prior(),
     *,
     method: Method = "auto",
-    tolerance: float = 0.002,
-    chains: int = 4,
+    tolerance: float = TOLERANCE,
+    chains: int = CHAINS,
     max_steps: int | None = None,
     cores: int | None = None,
     seed: int | None = None,
@@ -68,7 +68,24 @@ def fit(
     >>> set(fit.summary().index[:2]) == set(study.effects[study.effects != 0].index)
     True
     """
-    check_inputs(data, prior)
+    check_data(data)
+    check_prior(prior)
+    settings = checked_settings(method, tolerance, chains, max_steps, seed)
+    result = fit_quietly(data, prior, settings, resolve_cores(cores), progress)
+    for caution in result.cautions[len(data.cautions) :]:
+        warn(caution)
+    if not result.converged:
+        warn(result.verdict, ConvergenceWarning)
+    return result
+
+
+def checked_settings(
+    method: str = "auto",
+    tolerance: float = TOLERANCE,
+    chains: int = CHAINS,
+    max_steps: int | None = None,
+    seed: int | None = None,
+) -> Settings:
     if method not in ("auto", "exact", "mcmc"):
         raise DataError(f'method must be "auto", "exact" or "mcmc", not {method!r}.')
     if not isinstance(tolerance, Real) or not 1e-6 <= tolerance < 1:
@@ -77,14 +94,7 @@ def fit(
         raise DataError(f"chains is limited to {MAX_CHAINS}, not {chains}.")
     if max_steps is not None:
         max_steps = whole_number(max_steps, "max_steps", LEAST_STEPS)
-    settings = Settings(method, float(tolerance), int(chains), max_steps, resolve_seed(seed))
-
-    result, cautions = fit_quietly(data, prior, settings, resolve_cores(cores), progress), len(data.cautions)
-    for caution in result.cautions[cautions:]:
-        warn(caution)
-    if not result.converged:
-        warn(result.verdict, ConvergenceWarning)
-    return result
+    return Settings(method, float(tolerance), int(chains), max_steps, resolve_seed(seed))
 
 
 def fit_quietly(

@@ -42,7 +42,7 @@ def test_fit_without_out_loads_neither_arviz_nor_matplotlib(run):
         ("fit table.csv --by-position", "--by-position needs"),
         ("fit table.csv --strength --error-correlation m --by-position --exposures x1", "cannot go with"),
         ("fit table.csv --title T", "needs --out"),
-        ("fit table.csv --permutations 999999999", "--permutations is limited"),
+        ("fit table.csv --permutations 999999999", "draws is limited"),
         (
             "fit table.csv --ivw --drop-variants " + " ".join(f"v{n}" for n in range(1, 96)),
             "as many variants",

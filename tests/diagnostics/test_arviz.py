@@ -53,7 +53,7 @@ def test_the_stopping_rule_uses_the_same_r_hat(fit):
 
 
 def test_never_varying_is_not_a_fault():
-    fit = mrbma.fit(oracle.small_study(strength=20), mrbma.Prior(1e-12), method="mcmc", seed=1)
+    fit = mrbma.fit(mrbma.simulate(200, 1, 1, seed=1).data, method="mcmc", seed=1)
     assert fit.converged
     assert fit.convergence().table.status["included[x1]"] == "never varied"
     assert np.isnan(fit.convergence().table.r_hat["included[x1]"])

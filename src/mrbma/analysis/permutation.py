@@ -22,8 +22,8 @@ HYPOTHESIS = (
     "No exposure acts on the outcome. A small p-value does not show that this exposure acts, since one "
     "that is merely correlated with a causal exposure is often rejected too."
 )
-# In the units of `BriefSampler.cost`: about a fifth of a second.
-_EFFORT_PER_TASK = 1e8
+# In the units of `BriefSampler.cost`: about a tenth of a second.
+_EFFORT_PER_TASK = 4e7
 _CELLS_PER_TASK = 2_000_000
 
 
@@ -88,15 +88,9 @@ def permutation_test(
     from scipy.stats import false_discovery_control  # Half a second to import.
 
     check_fit(fit)
-    if whole_number(draws, "draws", 1) > MAX_DRAWS:
-        raise DataError(f"draws is limited to {MAX_DRAWS:,}, not {draws:,}.")
+    check_limits(draws, len(fit.data.exposures))
     if scheme not in ("sign_flip", "shuffle"):
         raise DataError(f'scheme must be "sign_flip" or "shuffle", not {scheme!r}.')
-    if len(fit.data.exposures) > MAX_EXPOSURES:
-        raise DataError(
-            f"permutation_test is limited to {MAX_EXPOSURES:,} exposures, not {len(fit.data.exposures):,}. "
-            "Use the fdr column of summary(), or drop exposures without instruments with screen()."
-        )
     seed = resolve_seed(seed)
     with serial_blas:
         target = Target(fit.data, fit.prior)
@@ -131,6 +125,16 @@ def permutation_test(
         hypothesis=HYPOTHESIS, scheme=scheme, draws=int(draws), seed=seed, effective_tests=tests
     )
     return table
+
+
+def check_limits(draws: int, exposures: int) -> None:
+    if whole_number(draws, "draws", 1) > MAX_DRAWS:
+        raise DataError(f"draws is limited to {MAX_DRAWS:,}, not {draws:,}.")
+    if exposures > MAX_EXPOSURES:
+        raise DataError(
+            f"The permutation test is limited to {MAX_EXPOSURES:,} exposures, not {exposures:,}. "
+            "Use the fdr column of summary(), or drop exposures without instruments with screen()."
+        )
 
 
 def _count_as_high(task: tuple[_Null, int, np.random.SeedSequence]) -> np.ndarray:

@@ -27,10 +27,13 @@ class Pruning:
         Every fit: the original, and then one after each round of drops.
     flagged
         Variants that are still flagged. There are none unless pruning had to stop early.
+    rule
+        By which variants were flagged.
     """
 
     rounds: tuple[Fit, ...]
     flagged: tuple[str, ...]
+    rule: Rule
     _drops: tuple[tuple[str, int, str], ...]
 
     @property
@@ -106,7 +109,7 @@ def prune(
         if caution not in (*fit.cautions, *rounds[-1].data.cautions):
             warn(f"After pruning: {caution}")
     warn_unconverged([n for n, refit in enumerate(rounds) if n and not refit.converged], "after round")
-    return Pruning(tuple(rounds), tuple(flagged.index), tuple(drops))
+    return Pruning(tuple(rounds), tuple(flagged.index), rule, tuple(drops))
 
 
 def _without_echoes(flagged: pd.DataFrame, data: SummaryData) -> list[str]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import closing
 from dataclasses import replace
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -14,16 +14,23 @@ import pandas as pd
 
 from mrbma.analysis.refitting import warn_unconverged
 from mrbma.analysis.tasks import submit_all
-from mrbma.diagnostics.result import Fit, Settings
+from mrbma.diagnostics.result import SUMMARY_COLUMNS, Fit, Settings
 from mrbma.errors import DataError, listing, warn
-from mrbma.fitting import fit, fit_quietly
-from mrbma.inputs.data import SummaryData
+from mrbma.fitting import checked_settings, fit_quietly
+from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.labels import as_names, unique_labels
-from mrbma.inputs.prior import Prior
-from mrbma.model.target import check_inputs
-from mrbma.runtime import progress_bar, resolve_cores
+from mrbma.inputs.prior import Prior, check_prior
+from mrbma.runtime import progress_bar
 
 Source = SummaryData | Callable[[], SummaryData]
+_FAILED = pd.DataFrame(
+    {
+        **dict.fromkeys(["outcome", "exposure"], pd.array([None], "str")),
+        **dict.fromkeys([*SUMMARY_COLUMNS, "null_probability"], np.nan),
+        **{"converged": False, "seed": 0},
+        **dict.fromkeys(["cautions", "error"], pd.array([None], "str")),
+    }
+)
 
 
 class _Task(NamedTuple):
@@ -80,7 +87,8 @@ def scan(
     if not isinstance(datasets, Mapping) or not datasets:
         raise DataError(f"datasets must map at least one outcome's name to its data, not {datasets!r:.80}.")
     names = unique_labels(pd.Index(as_names(datasets)), "outcome", "datasets")
-    settings, blank = _rehearse(prior, seed, options)
+    check_prior(prior)
+    settings = checked_settings(seed=seed, **options)
     seeds = [_outcome_seed(settings.seed, name) for name in names]
     tasks = (
         _Task(source, prior, replace(settings, seed=own))
@@ -94,25 +102,13 @@ def scan(
     ):
         for name, own, result in zip(names, seeds, results, strict=False):
             if isinstance(result, str):
-                result = blank.assign(error=result)
+                result = _FAILED.assign(error=result)
             tables.append(result.assign(outcome=name, seed=own))
             bar.update()
     table = pd.concat(tables, ignore_index=True)
     table.attrs = {"seed": settings.seed}
     _warn_of_faults(table.drop_duplicates("outcome").set_index("outcome"))
     return table
-
-
-def _rehearse(prior: Prior, seed: int | None, options: dict[str, Any]) -> tuple[Settings, pd.DataFrame]:
-    """The checked settings and a failed outcome's row, from a fit of one model.
-
-    A faulty argument is then one error at the start, and not one for each outcome.
-    """
-    data = SummaryData([1.0, 2.0], [1.0, 1.0], [1.0, 1.0])
-    check_inputs(data, prior)
-    trial = fit(data, Prior(min_size=1), seed=seed, cores=1, progress=False, **options)
-    row = _table(trial)
-    return trial.settings, row.mask(np.ones(row.shape, bool)).assign(converged=False)
 
 
 def _outcome_seed(seed: int, name: str) -> int:
@@ -123,15 +119,11 @@ def _results(
     tasks: Iterator[_Task], executor: Executor | None, cores: int | None
 ) -> Generator[pd.DataFrame | str, None, None]:
     """Each task's table, or the cause of its failure, in order."""
-    with ExitStack() as stack:
-        if executor is None:
-            executor, cores = ThreadPoolExecutor(resolve_cores(cores)), None
-            stack.callback(executor.shutdown, wait=False)  # Ctrl-C must not wait for a long fit.
-        try:
-            for future in stack.enter_context(closing(submit_all(_fit_outcome, tasks, executor, cores))):
-                yield _result(future)
-        except BrokenExecutor as error:
-            yield from repeat(_cause(error))
+    try:
+        with closing(submit_all(_fit_outcome, tasks, executor, cores)) as futures:
+            yield from map(_result, futures)
+    except BrokenExecutor as error:
+        yield from repeat(_cause(error))
 
 
 def _result(future: Future[pd.DataFrame]) -> pd.DataFrame | str:
@@ -147,7 +139,7 @@ def _cause(error: Exception) -> str:
 
 def _fit_outcome(task: _Task) -> pd.DataFrame:
     data = task.source() if callable(task.source) else task.source
-    check_inputs(data, task.prior)
+    check_data(data)
     return _table(fit_quietly(data, task.prior, task.settings, cores=1, progress=False))
 
 

@@ -14,7 +14,7 @@ from mrbma.analysis.refitting import warn_unconverged
 from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError, listing, warn
 from mrbma.fitting import fit_quietly
-from mrbma.inputs.prior import BetaBinomial, Prior, per_exposure
+from mrbma.inputs.prior import BetaBinomial, Prior, default_inclusion, per_exposure
 from mrbma.runtime import progress_bar, resolve_cores
 
 _ODDS_FACTORS = (0.25, 1, 4)
@@ -74,7 +74,7 @@ def sensitivity(
             refit = fit if prior == fit.prior else fit_quietly(fit.data, prior, fit.settings, cores, False)
             marginals = refit.arrays.marginals
             pip[:, column] = marginals.pip
-            mace[:, column] = np.where(marginals.pip > 0, marginals.pip * marginals.effect, 0.0)
+            mace[:, column] = marginals.mace
             rank[:, column] = pd.Series(marginals.log_odds).rank(method="min", ascending=False)
             if not refit.converged:
                 unconverged.append(point)
@@ -144,7 +144,7 @@ def _numbers(value: Any, fit: Fit, name: str) -> Any:
 
 
 def _beta_binomial(inclusion: BetaBinomial | None, fit: Fit) -> BetaBinomial:
-    return inclusion or BetaBinomial(1, max(1, len(fit.data.exposures) - len(fit.prior.always)))
+    return inclusion or default_inclusion(fit.prior, fit.data.exposures)
 
 
 def _label(value: Any, fit: Fit, if_per_exposure: str) -> float | str:

@@ -36,7 +36,8 @@ def submit_all(
     with ExitStack() as stack:
         in_flight = _REMOTE_TASKS_IN_FLIGHT
         if executor is None:
-            executor = stack.enter_context(ThreadPoolExecutor(resolve_cores(cores)))
+            executor = ThreadPoolExecutor(resolve_cores(cores))
+            stack.callback(executor.shutdown, wait=False)  # Ctrl-C must not wait for a long task.
             in_flight = 4 * resolve_cores(cores)
         stack.callback(lambda: [future.cancel() for future in pending])
         for task in tasks:

@@ -70,13 +70,9 @@ def check_options(arguments: argparse.Namespace) -> None:
 def check_data(data: mrbma.SummaryData, arguments: argparse.Namespace) -> None:
     """Refuse, before any long work, what these data rule out."""
     if arguments.permutations:
-        from mrbma.analysis.permutation import MAX_DRAWS, MAX_EXPOSURES
+        from mrbma.analysis.permutation import check_limits
 
-        if arguments.permutations > MAX_DRAWS or len(data.exposures) > MAX_EXPOSURES:
-            raise DataError(
-                f"--permutations is limited to {MAX_DRAWS:,} draws and {MAX_EXPOSURES:,} exposures, not "
-                f"{arguments.permutations:,} and {len(data.exposures):,}."
-            )
+        check_limits(arguments.permutations, len(data.exposures))
     if arguments.ivw:
         mrbma.ivw(data)
 

@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     import xarray as xr
 
 POSTERIOR_EXPOSURES = 500
+SUMMARY_COLUMNS = (
+    *("pip", "pip_mcse"),
+    *("mace", "mace_lower", "mace_upper"),
+    *("effect", "effect_lower", "effect_upper"),
+    *("log10_bf", "fdr"),
+)
 
 
 @dataclass(frozen=True)
@@ -123,20 +129,19 @@ class Fit(Displayed):
         )
         with np.errstate(invalid="ignore"):
             log10_bf = (marginals.log_odds - self.arrays.prior_log_odds) / np.log(10)
-        columns = {
-            "pip": marginals.pip,
-            "pip_mcse": marginals.mcse,
-            "mace": np.where(marginals.pip > 0, marginals.pip * marginals.effect, 0.0),
-            "mace_lower": averaged[0],
-            "mace_upper": averaged[1],
-            "effect": marginals.effect,
-            "effect_lower": given[0],
-            "effect_upper": given[1],
-            "log10_bf": log10_bf,
-        }
-        table = pd.DataFrame(columns, self.data.exposures).take(order)
-        table["fdr"] = np.cumsum(1 - marginals.pip[order]) / np.arange(1, len(order) + 1)
-        return table
+        fdr = np.empty(len(order))
+        fdr[order] = np.cumsum(1 - marginals.pip[order]) / np.arange(1, len(order) + 1)
+        columns = (
+            marginals.pip,
+            marginals.mcse,
+            marginals.mace,
+            *averaged,
+            marginals.effect,
+            *given,
+            log10_bf,
+            fdr,
+        )
+        return pd.DataFrame(dict(zip(SUMMARY_COLUMNS, columns, strict=True)), self.data.exposures).take(order)
 
     def models(self, n: int = 10) -> pd.DataFrame:
         """The `n` most probable models, out of the best 5,000 that the fit met.

@@ -122,6 +122,16 @@ class Prior:
         return f"Prior({', '.join(f'{name}={shown(getattr(self, name))}' for name in changed)})"
 
 
+def check_prior(prior: object) -> None:
+    if not isinstance(prior, Prior):
+        raise DataError(f"prior must be a Prior, not a {type(prior).__name__}.")
+
+
+def default_inclusion(prior: Prior, exposures: pd.Index) -> BetaBinomial:
+    """What ``inclusion=None`` stands for."""
+    return BetaBinomial(1, max(1, len(exposures) - len(prior.always)))
+
+
 def per_exposure(value: Any, exposures: pd.Index, name: str) -> np.ndarray:
     """One of a prior's settings, as an array in the order of `exposures`."""
     if isinstance(value, float):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from mrbma.errors import DataError
 from mrbma.inputs.labels import locate
-from mrbma.inputs.prior import BetaBinomial, Prior, per_exposure
+from mrbma.inputs.prior import BetaBinomial, Prior, default_inclusion, per_exposure
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
@@ -32,9 +33,8 @@ class ModelPrior:
         # One entry more than any size, so that a kernel may look at the next size up.
         log_size = np.zeros(count + 2)
         if isinstance(prior.inclusion, BetaBinomial | None):
-            free = len(self.free)
-            a, b = (1, free) if prior.inclusion is None else (prior.inclusion.a, prior.inclusion.b)
-            chosen = np.arange(free)
+            a, b = astuple(prior.inclusion or default_inclusion(prior, exposures))
+            free, chosen = len(self.free), np.arange(len(self.free))
             log_size[len(self.forced) + 1 : -1] = np.cumsum(np.log((a + chosen) / (b + (free - 1 - chosen))))
         else:
             inclusion = per_exposure(prior.inclusion, exposures, "inclusion")[self.free]

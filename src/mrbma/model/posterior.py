@@ -37,6 +37,11 @@ class Marginals(_ReadOnly):
     effect: np.ndarray  # the posterior mean, given inclusion
     effect_scale: np.ndarray  # of the t distribution with the same variance
 
+    @property
+    def mace(self) -> np.ndarray:
+        """An exposure that the prior rules out has no effect given inclusion, and a MACE of 0."""
+        return np.where(self.pip > 0, self.pip * self.effect, 0.0)
+
 
 @dataclass(frozen=True, eq=False)
 class Draws(_ReadOnly):

@@ -9,7 +9,7 @@ import numpy as np
 
 from mrbma.errors import DataError, listing
 from mrbma.inputs.data import SummaryData, check_data
-from mrbma.inputs.prior import Prior, per_exposure
+from mrbma.inputs.prior import Prior, check_prior, per_exposure
 from mrbma.kernels.cholesky import NONE, new_model
 from mrbma.kernels.describe import Descriptions, describe_models
 from mrbma.kernels.neighbours import Layout, new_layout
@@ -31,17 +31,12 @@ def padded(models: Iterable[Sequence[int] | np.ndarray]) -> np.ndarray:
     return table
 
 
-def check_inputs(data: object, prior: object) -> None:
-    check_data(data)
-    if not isinstance(prior, Prior):
-        raise DataError(f"prior must be a Prior, not a {type(prior).__name__}.")
-
-
 class Target:
     """The arrays behind a `Problem`. `mapper` spreads the work on them over cores."""
 
     def __init__(self, data: SummaryData, prior: Prior, mapper: Mapper = map) -> None:
-        check_inputs(data, prior)
+        check_data(data)
+        check_prior(prior)
         exposures = data.exposures
         self.map = mapper
         self.model_prior = ModelPrior(prior, exposures)

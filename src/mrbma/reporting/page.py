@@ -38,7 +38,7 @@ def report(
     title: str | None = None,
     odds_ratios: bool = False,
     top: int = ROWS,
-    rule: Rule = "scaled",
+    rule: Rule | None = None,
     permutation: pd.DataFrame | None = None,
     sensitivity: pd.DataFrame | None = None,
     leave_one_out: pd.DataFrame | None = None,
@@ -92,7 +92,7 @@ def report(
         ivw=ivw,
         univariable=univariable,
         strength=strength,
-        rule=rule,
+        rule=rule or (fit.rule if isinstance(fit, Pruning) else "scaled"),
         odds_ratios=odds_ratios,
         notes=tuple(as_names(notes)),
     )

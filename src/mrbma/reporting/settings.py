@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from mrbma.diagnostics.result import Fit
-from mrbma.inputs.prior import BetaBinomial
+from mrbma.inputs.prior import BetaBinomial, default_inclusion
 from mrbma.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "arviz-stats", "matplotlib")
@@ -16,7 +16,7 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "arviz-stats", "matplotlib")
 
 def prior_in_words(fit: Fit) -> dict[str, str]:
     prior = fit.prior
-    inclusion = prior.inclusion or BetaBinomial(1, max(1, len(fit.data.exposures) - len(prior.always)))
+    inclusion = prior.inclusion or default_inclusion(prior, fit.data.exposures)
     if isinstance(inclusion, BetaBinomial):
         chance = f"shared by all exposures, with a Beta({inclusion.a:g}, {inclusion.b:g}) prior"
     else:

@@ -13,7 +13,7 @@ from mrbma.kernels.dependence import explain_exposures
 from mrbma.model.target import Target, padded
 from mrbma.sampler.modes import Modes
 
-_LARGEST_GROUP = 16
+_LARGEST_GROUP = 12
 _GROUPS_TRIED = 6
 _ANCHORS = 128
 _LARGEST_FULL_MODEL = 512
@@ -34,18 +34,26 @@ def find_modes(target: Target, rng: np.random.Generator) -> Modes:
 
 
 def _start_from_the_full_model(modes: Modes) -> None:
-    """With every exposure in, no suppressor is missing. Climb from those that stand out there."""
+    """With every exposure in, no suppressor is missing. Climb from those that stand out there.
+
+    Where there are too many for that, the largest in scale go in, since only those can hide a signal.
+    """
     target, prior = modes.target, modes.target.model_prior
-    count, variants = target.columns.shape
-    if not target.gram.complete or count > min(variants, _LARGEST_FULL_MODEL):
-        return
-    problem = target.problem
-    precision = problem.gram_rows.copy()
-    np.fill_diagonal(precision, problem.diagonal * (1 + 1e-10))
+    (count, variants), problem = target.columns.shape, target.problem
+    pool = np.arange(count)
+    if count > min(variants, _LARGEST_FULL_MODEL):
+        largest = np.argsort(-problem.diagonal, kind="stable")[: min(variants // 2, _ANCHORS)]
+        pool = np.union1d(largest, modes.listed(modes.best)).astype(np.int64)
+    if target.gram.complete:
+        precision = problem.gram_rows[np.ix_(pool, pool)]
+    else:
+        precision = (columns := target.columns[pool]) @ columns.T
+    np.fill_diagonal(precision, problem.diagonal[pool] * (1 + 1e-10))
     covariance = np.linalg.inv(precision)
-    strength = ((covariance @ problem.cross) ** 2 / covariance.diagonal())[prior.free]
-    size = np.clip(len(modes.best) + 12, None, prior.max_size - len(prior.forced))
-    modes.climb_from(prior.free[np.argsort(-strength, kind="stable")[:size]].tolist())
+    strength = (covariance @ problem.cross[pool]) ** 2 / covariance.diagonal()
+    ranked = pool[np.argsort(-strength, kind="stable")]
+    size = min(len(modes.best) + _LARGEST_GROUP, prior.max_size - len(prior.forced))
+    modes.climb_from(ranked[~np.isin(ranked, prior.forced)][:size].tolist())
 
 
 def _add_joint_groups(modes: Modes) -> None:
