@@ -24,7 +24,18 @@ import mrbma
 from mrbma import plot
 
 SHAPES = {"small": (200, 60, 3), "wide": (600, 20_000, 5), "tall": (50_000, 40, 4)}
-PLOTS = ["pips", "effects", "models", "sizes", "correlation", "fitted", "cooks_distance", "running_pip", "trace", "ranks"]
+PLOTS = [
+    "pips",
+    "effects",
+    "models",
+    "sizes",
+    "correlation",
+    "fitted",
+    "cooks_distance",
+    "running_pip",
+    "trace",
+    "ranks",
+]
 
 
 def megabytes(field):
@@ -97,7 +108,11 @@ def commands(folder):
         for _ in range(repeats):
             start, quiet = time.perf_counter(), subprocess.DEVNULL
             child = subprocess.Popen(
-                [sys.executable, *arguments], cwd=folder, env=os.environ | environment, stdout=quiet, stderr=quiet
+                [sys.executable, *arguments],
+                cwd=folder,
+                env=os.environ | environment,
+                stdout=quiet,
+                stderr=quiet,
             )
             _, status, usage = os.wait4(child.pid, 0)
             if status:
@@ -108,7 +123,12 @@ def commands(folder):
     data = with_errors(SHAPES["small"])
     as_table(data).to_csv(folder / "table.csv")
     for name, beta in [*data.beta_exposure.iloc[:, :3].items(), ("y", data.beta_outcome)]:
-        gwas = {"effect_allele": "A", "other_allele": "G", "beta": beta, "standard_error": data.se_outcome / 5}
+        gwas = {
+            "effect_allele": "A",
+            "other_allele": "G",
+            "beta": beta,
+            "standard_error": data.se_outcome / 5,
+        }
         pd.DataFrame(gwas).rename_axis("rsid").to_csv(folder / f"{name}.tsv", sep="\t")
     (folder / "variants.txt").write_text("\n".join(data.variants))
     fit = ("-m", "mrbma", "fit", "table.csv")
@@ -138,7 +158,9 @@ def main():
             print(commands(Path(name)).to_string())
         if shapes := [shape for shape in SHAPES if shape in wanted]:
             functions((60, 30, 1), Path(name))  # Imports and compiles.
-            columns = {f"{SHAPES[s][0]:,} × {SHAPES[s][1]:,}": functions(SHAPES[s], Path(name)) for s in shapes}
+            columns = {
+                f"{SHAPES[s][0]:,} × {SHAPES[s][1]:,}": functions(SHAPES[s], Path(name)) for s in shapes
+            }
             print(pd.DataFrame(columns).to_string())
 
 

@@ -63,7 +63,9 @@ def compare(data, prior, seconds, repeats):
         rows = [
             (name, *point)
             for name, (method, efforts) in methods.items()
-            for point in curve(method, efforts, data, prior, truth, np.inf if name == "mrbma" else seconds, repeats)
+            for point in curve(
+                method, efforts, data, prior, truth, np.inf if name == "mrbma" else seconds, repeats
+            )
         ]
     return pd.DataFrame(rows, columns=["method", "effort", "seconds", "error"])
 
@@ -73,14 +75,20 @@ def summarise(points):
     last = points.groupby("method", sort=False).last()
     default = last.loc["mrbma"]
     ratios = (last.seconds * (last.error / default.error) ** 2 / default.seconds).drop("mrbma")
-    return {"seconds": round(default.seconds, 2), "error": round(default.error, 4), **ratios.round().add_suffix(" ×")}
+    return {
+        "seconds": round(default.seconds, 2),
+        "error": round(default.error, 4),
+        **ratios.round().add_suffix(" ×"),
+    }
 
 
 def draw(curves, path):
     figure = Figure(figsize=(9, 2.7 * -(-len(curves) // 3)), layout="constrained")
     axes = figure.subplots(-(-len(curves) // 3), 3, squeeze=False, sharex=True, sharey=True).ravel()
     for ax, (name, points) in zip(axes, curves.items(), strict=False):
-        for (method, own), style in zip(points.groupby("method", sort=False), ["o-", "s--", "^:"], strict=False):
+        for (method, own), style in zip(
+            points.groupby("method", sort=False), ["o-", "s--", "^:"], strict=False
+        ):
             ax.loglog(own.seconds, own.error, style, label=method)
         ax.set_title(name, fontsize=10)
         ax.grid(alpha=0.3)
@@ -94,7 +102,9 @@ def draw(curves, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", type=Path, action="append", default=[], help="real data, for inclusion 0.1")
+    parser.add_argument(
+        "--table", type=Path, action="append", default=[], help="real data, for inclusion 0.1"
+    )
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--seconds", type=float, default=0.5, help="a peer stops after a run this long")
     parser.add_argument("--repeats", type=int, default=6)
@@ -102,7 +112,9 @@ def main():
     cases = {path.stem: (mrbma.read(path), mrbma.Prior(inclusion=0.1)) for path in options.table}
     cases |= {name: problems.panel(*size) for name, size in problems.SIZES.items()}
     curves = {
-        f"{name}, {len(data.variants):,} × {len(data.exposures):,}": compare(data, prior, options.seconds, options.repeats)
+        f"{name}, {len(data.variants):,} × {len(data.exposures):,}": compare(
+            data, prior, options.seconds, options.repeats
+        )
         for name, (data, prior) in cases.items()
     }
     print(pd.DataFrame({name: summarise(points) for name, points in curves.items()}).T.to_string())

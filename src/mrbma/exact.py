@@ -14,10 +14,11 @@ from tqdm import tqdm
 from mrbma.errors import DataError
 from mrbma.kernels.cholesky import new_model
 from mrbma.kernels.enumeration import Sums, enumerate_branch, new_sums, new_tree
+from mrbma.kernels.padding import NONE
 from mrbma.model.assembly import MODELS_KEPT, as_draws, assemble, effect_moments, resolve_extremes
 from mrbma.model.model_prior import ModelPrior
 from mrbma.model.neighbourhood import Neighbourhood, tally_everything
-from mrbma.model.posterior import NONE, Marginals, Posterior, TopModels
+from mrbma.model.posterior import Marginals, Posterior, TopModels
 from mrbma.model.target import Target
 from mrbma.runtime import progress_bar
 
@@ -123,7 +124,8 @@ class _Enumeration:
         self.sums = self._new_sums(0, -np.inf)
         self._target.gram.fetch(self._prior.forced)
         branches = self._split(tuple(range(count - 1, count - forced - 1, -1)), count - forced)
-        while wave := list(islice(branches, 16)):
+        # The first wave is short, so that the rest can pass over models worse than its best.
+        while wave := list(islice(branches, 32 if len(self.sums.best_scores) else 2)):
             floor = self.sums.best_scores[-1] if len(self.sums.best_scores) == MODELS_KEPT else -np.inf
             tasks = zip(wave, self._rng.spawn(len(wave)), [floor] * len(wave), strict=True)
             for branch, part in zip(wave, self._target.map(self._sum_branch, tasks), strict=True):
@@ -144,7 +146,7 @@ class _Enumeration:
         variants = self._target.columns.shape[1]
         cost = 20 + variants if self._stable else 1 if self._target.gram.complete else 1 + variants // 40
         # Small trees are split more finely, so that they too use several cores.
-        limit = max(min(_MODELS_PER_BRANCH // cost, max(self.models // 8, 300_000)), 1)
+        limit = max(min(_MODELS_PER_BRANCH // cost, max(self.models // 8, 1_000_000)), 1)
         depth = len(path)
         start, models = 0, self._size(depth, 0)
         for child in range(children):

@@ -12,7 +12,7 @@ from mrbma.analysis.deletion import Deletion
 from mrbma.analysis.refitting import check_share
 from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError, whole_number
-from mrbma.model.posterior import NONE
+from mrbma.kernels.padding import NONE
 from mrbma.runtime import serial_blas
 
 Rule = Literal["scaled", "published"]

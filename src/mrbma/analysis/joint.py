@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csc_array
 
-from mrbma.model.posterior import NONE, Posterior
+from mrbma.kernels.padding import NONE
+from mrbma.model.posterior import Posterior
 
 
 def membership(models: np.ndarray, exposures: int) -> csc_array:

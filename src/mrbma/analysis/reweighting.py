@@ -15,8 +15,8 @@ from mrbma.analysis.deletion import MOST_LEVERAGE, Deletion
 from mrbma.analysis.joint import membership, not_among
 from mrbma.diagnostics.result import Fit
 from mrbma.inputs.collinearity import column_lengths
+from mrbma.kernels.padding import NONE
 from mrbma.model.neighbourhood import Neighbourhood
-from mrbma.model.posterior import NONE
 from mrbma.model.target import Target
 from mrbma.runtime import Mapper, progress_bar, thread_map
 

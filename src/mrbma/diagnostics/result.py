@@ -14,7 +14,8 @@ from mrbma.display import Displayed, remainder
 from mrbma.errors import DataError, whole_number
 from mrbma.inputs.data import SummaryData
 from mrbma.inputs.prior import Prior
-from mrbma.model.posterior import NONE, Posterior
+from mrbma.kernels.padding import NONE
+from mrbma.model.posterior import Posterior
 from mrbma.version import __version__
 
 if TYPE_CHECKING:

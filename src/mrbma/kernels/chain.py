@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, apply_change, build, copy_model, list_changed, score_change
+from mrbma.kernels.cholesky import Model, apply_change, build, copy_model, list_changed, score_change
 from mrbma.kernels.elementary import log
-from mrbma.kernels.jit import inlined, kernel
+from mrbma.kernels.jit import kernel, section
 from mrbma.kernels.moves import (
     ADD,
     GUIDED_SWAP,
@@ -23,6 +23,7 @@ from mrbma.kernels.moves import (
     propose_swap,
 )
 from mrbma.kernels.neighbours import Panel, load_panel, tally_stars
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.reference import by_reference
 from mrbma.kernels.score import Problem
 
@@ -45,7 +46,7 @@ class Record(NamedTuple):
     moves: np.ndarray  # PROPOSED or ACCEPTED, move; each jump counts as a move of its own
 
 
-@inlined
+@section
 def _step(
     problem: Problem,
     model: Model,
@@ -93,7 +94,7 @@ def _step(
     return True
 
 
-@inlined
+@section
 def _jump(problem: Problem, model: Model, spare: Model, old: np.ndarray, new: np.ndarray) -> None:
     """Make in `spare` the model with `new` in place of `old`, by one update after another."""
     copy_model(model, spare)

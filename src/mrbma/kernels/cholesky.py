@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrbma.kernels.elementary import log
-from mrbma.kernels.jit import inlined, routine
+from mrbma.kernels.jit import inlined, routine, section
 from mrbma.kernels.lanes import LANES, aligned_zeros, load, repeat, store, total, whole_lanes
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.score import Problem, cancels, dot, gram_entry, log_bayes_factor
 
-NONE = -1
 _TOTALS = np.dtype(
     [
         ("count", np.int64),  # the model's size
@@ -226,7 +226,7 @@ def build(problem: Problem, model: Model, members: np.ndarray) -> None:
     totals.log_posterior = problem.log_size[size] + totals.log_odds + log_bf
 
 
-@inlined
+@section
 def _try_building(problem: Problem, model: Model, size: int) -> bool:
     """False if X'X proves too imprecise. A fragile model does without it."""
     totals = model.totals
@@ -246,7 +246,7 @@ def _try_building(problem: Problem, model: Model, size: int) -> bool:
     return True
 
 
-@inlined
+@section
 def _project_stably(problem: Problem, model: Model, size: int) -> tuple[float, float, float]:
     """`project` for the next member, and the new residual sum of squares.
 

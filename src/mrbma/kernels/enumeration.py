@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, build, member_moments
+from mrbma.kernels.cholesky import Model, build, member_moments
 from mrbma.kernels.elementary import exp, log
-from mrbma.kernels.jit import inlined, kernel, routine
+from mrbma.kernels.jit import inlined, kernel, routine, section
 from mrbma.kernels.lanes import (
     LANES,
     aligned_zeros,
@@ -24,6 +24,7 @@ from mrbma.kernels.lanes import (
     where_less,
     whole_lanes,
 )
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.reference import by_reference
 from mrbma.kernels.score import Problem, cancels, gram_entry, log_bayes_factor
 
@@ -138,7 +139,7 @@ def _rescore(problem: Problem, model: Model, tree: Tree, sums: Sums, size: int) 
     return model.totals.log_posterior
 
 
-@inlined
+@section
 def _score_children(
     problem: Problem,
     model: Model,
@@ -187,7 +188,7 @@ def _score_children(
     sums.sizes[depth + 1] += mass
 
 
-@inlined
+@section
 def _descend(problem: Problem, tree: Tree, depth: int, place: int) -> None:
     """Set up the node below `depth` that adds the exposure at `place`."""
     parent, node = tree.nodes[depth], tree.nodes[depth + 1]
@@ -217,7 +218,7 @@ def _descend(problem: Problem, tree: Tree, depth: int, place: int) -> None:
         store(tree.corners[depth + 1, j], 0, load(tree.corners[depth, j], 0) - level[_ROW, j] * scaled)
 
 
-@inlined
+@section
 def _settle(tree: Tree, sums: Sums, depth: int) -> None:
     """Close a node: count its children's subtrees, and hand its own totals to its parent."""
     node, level = tree.nodes[depth], tree.levels[depth]

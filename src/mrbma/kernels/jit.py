@@ -81,3 +81,8 @@ def routine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A `routine` so small or so hot that the call would cost more than the work."""
     return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def section(function: Function) -> Function:
+    """A long part of its one caller. Pasted in as source, it is optimised once and not twice."""
+    return _njit(inline="always", **_OPTIONS)(function)

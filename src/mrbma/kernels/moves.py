@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, holds
+from mrbma.kernels.cholesky import Model, holds
 from mrbma.kernels.jit import inlined
 from mrbma.kernels.lanes import LANES, load, repeat, total, where_less, whole_lanes
 from mrbma.kernels.neighbours import Layout
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.score import Problem
 
 MOVES = ("add", "remove", "swap", "guided_swap", "jump")

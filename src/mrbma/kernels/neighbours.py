@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, Model, build, list_changed, member_moments
+from mrbma.kernels.cholesky import Model, build, list_changed, member_moments
 from mrbma.kernels.elementary import exp, log
-from mrbma.kernels.jit import inlined, kernel, routine
+from mrbma.kernels.jit import inlined, kernel, routine, section
 from mrbma.kernels.lanes import (
     LANES,
     Lanes,
@@ -31,6 +31,7 @@ from mrbma.kernels.lanes import (
     where_less,
     whole_lanes,
 )
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.reference import by_reference
 from mrbma.kernels.score import Problem, cancels, gram_entry, log_bayes_factor
 
@@ -84,7 +85,7 @@ def load_panel(problem: Problem, panel: Panel) -> None:
         scratch[_OWN_LOG_ODDS, j] = problem.log_odds[exposure] if position[exposure] == j else -np.inf
 
 
-@inlined
+@section
 def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
     """`cholesky.project`, for the whole panel. Members get log odds of -inf."""
     exposures, position = panel.layout.exposures, panel.layout.position
@@ -128,7 +129,7 @@ def _project_panel(problem: Problem, model: Model, panel: Panel) -> None:
         store(scratch[_CROSS], j, cross)
 
 
-@inlined
+@section
 def _score_star(
     problem: Problem, model: Model, spare: Model, panel: Panel, slot: int, start: int, stop: int
 ) -> float:

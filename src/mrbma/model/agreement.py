@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.model.posterior import NONE
+from mrbma.kernels.padding import NONE
 
 RHAT_LIMIT = 1.01
 LEAST_DRAWS = 100

@@ -6,8 +6,9 @@ import numpy as np
 
 from mrbma.kernels.describe import Descriptions
 from mrbma.kernels.neighbours import EFFECT, EFFECT_SQUARED, STAR
+from mrbma.kernels.padding import NONE
 from mrbma.model.neighbourhood import Neighbourhood
-from mrbma.model.posterior import NONE, Draws, Marginals, Posterior, Sampling, TopModels
+from mrbma.model.posterior import Draws, Marginals, Posterior, Sampling, TopModels
 from mrbma.model.target import Target, padded
 
 MODELS_KEPT = 5000

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE, new_model
+from mrbma.kernels.cholesky import new_model
 from mrbma.kernels.neighbours import TALLY_ROWS, new_panel, survey_models
+from mrbma.kernels.padding import NONE
 from mrbma.model.target import Target
 
 # The rows of X'X that are worth computing in the same pass over X as one that is needed.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-NONE = -1  # pads a list of members
+from mrbma.kernels.padding import NONE
 
 
 def spread_out(members: np.ndarray, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:

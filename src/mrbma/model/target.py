@@ -10,9 +10,10 @@ import numpy as np
 from mrbma.errors import DataError, listing
 from mrbma.inputs.data import SummaryData, check_data
 from mrbma.inputs.prior import Prior, check_prior, per_exposure
-from mrbma.kernels.cholesky import NONE, new_model
+from mrbma.kernels.cholesky import new_model
 from mrbma.kernels.describe import Descriptions, describe_models
 from mrbma.kernels.neighbours import Layout, new_layout
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.score import Problem
 from mrbma.model.gram import GramCache
 from mrbma.model.model_prior import ModelPrior

@@ -16,7 +16,7 @@ from matplotlib.gridspec import GridSpec
 from mrbma.diagnostics.result import Fit, check_fit
 from mrbma.errors import DataError
 from mrbma.inputs.labels import Names
-from mrbma.model.posterior import NONE
+from mrbma.kernels.padding import NONE
 from mrbma.plot.canvas import GREY, INK, PALETTE, SMALL, new_figure, prepare
 from mrbma.plot.names import LITERAL, labels
 from mrbma.plot.selection import choose, convergence_caveat, summary_of

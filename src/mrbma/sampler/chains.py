@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mrbma.kernels.chain import Record, advance
-from mrbma.kernels.cholesky import NONE, new_model
+from mrbma.kernels.cholesky import new_model
 from mrbma.kernels.moves import JUMP, Proposals
 from mrbma.kernels.neighbours import TALLY_ROWS, Layout, new_panel
+from mrbma.kernels.padding import NONE
 from mrbma.kernels.score import Problem
 from mrbma.model.target import Target
 

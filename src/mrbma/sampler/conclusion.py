@@ -9,8 +9,9 @@ import numpy as np
 from mrbma.kernels.chain import ACCEPTED, PROPOSED
 from mrbma.kernels.describe import Descriptions
 from mrbma.kernels.moves import MOVES
+from mrbma.kernels.padding import NONE
 from mrbma.model.assembly import MODELS_KEPT, as_draws, assemble, effect_moments, resolve_extremes
-from mrbma.model.posterior import NONE, Draws, Marginals, Posterior, Sampling, TopModels
+from mrbma.model.posterior import Draws, Marginals, Posterior, Sampling, TopModels
 from mrbma.model.target import Target, padded
 from mrbma.sampler.chains import Chains
 from mrbma.sampler.estimates import Estimate

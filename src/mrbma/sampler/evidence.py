@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mrbma.model.posterior import NONE
+from mrbma.kernels.padding import NONE
 from mrbma.model.target import Target
 from mrbma.sampler.chains import Chains, Plan
 

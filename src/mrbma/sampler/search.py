@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mrbma.kernels.cholesky import NONE
 from mrbma.kernels.dependence import explain_exposures
+from mrbma.kernels.padding import NONE
 from mrbma.model.target import Target, padded
 from mrbma.sampler.modes import Modes
 
