@@ -82,7 +82,7 @@ def enumerate_posterior(
     run = _Enumeration(target, summit, origin, chains * DRAWS_PER_CHAIN, rng)
     with progress_bar(run.models, "Enumerating", progress, " models") as bar:
         while not run.attempt(bar):
-            bar.reset()
+            bar.update(-bar.n)
     sums = run.sums
 
     width = max(1, np.count_nonzero(sums.draws != NONE, axis=1).max())

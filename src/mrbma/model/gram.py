@@ -8,20 +8,21 @@ from mrbma.runtime import Mapper
 
 _CHEAP_PRODUCTS = 1e9
 _MOST_CELLS = 50_000_000
-# Fixed, so that rounding does not depend on the number of cores.
-_BLOCK = 1024
+_PRODUCTS_PER_BLOCK = 4_000_000_000
 
 
 class GramCache:
     def __init__(self, columns: np.ndarray, mapper: Mapper) -> None:
         self._columns, self._map = columns, mapper
         count, variants = columns.shape
-        self.row_of = np.full(count, -1)
-        self._used = 0
-        # Pages that are never written take no memory.
-        self.rows = np.empty((min(count, _MOST_CELLS // count), count))
+        self._clear(min(count, _MOST_CELLS // count))
         if count <= 128 or (count <= 2048 and variants * count**2 <= _CHEAP_PRODUCTS):
-            self.fill()
+            self.rows, self.row_of, self._used = columns @ columns.T, np.arange(count), count
+
+    def _clear(self, capacity: int) -> None:
+        """With new arrays, so that a chain that holds the old ones can go on. Unwritten pages are free."""
+        count = len(self._columns)
+        self.rows, self.row_of, self._used = np.empty((capacity, count)), np.full(count, -1), 0
 
     @property
     def complete(self) -> bool:
@@ -34,25 +35,26 @@ class GramCache:
     def fill(self) -> None:
         """Compute every row."""
         if not self.complete:
-            self.rows = self._columns @ self._columns.T
-            self.row_of, self._used = np.arange(len(self.rows)), len(self.rows)
+            self._clear(len(self.row_of))
+            self.fetch(np.arange(len(self.row_of)))
 
     def fetch(self, exposures: np.ndarray) -> None:
         """Make sure of these rows. Others may be forgotten to make room."""
         missing = np.unique(exposures[self.row_of[exposures] < 0])
         if self._used + len(missing) > self.capacity:
             missing = np.unique(exposures)
-            self.row_of[:], self._used = -1, 0
-            if len(missing) > self.capacity:
-                self.rows = np.empty((len(missing), len(self.row_of)))
+            self._clear(max(self.capacity, len(missing)))
         if not len(missing):
             return
         wanted, out = self._columns[missing], self.rows[self._used : self._used + len(missing)]
 
+        # Short enough for Ctrl-C, and the same for any number of cores, so that rounding is too.
+        width = int(np.clip(_PRODUCTS_PER_BLOCK // wanted.size, 16, 1024))
+
         def multiply(start: int) -> None:
-            block = slice(start, start + _BLOCK)
+            block = slice(start, start + width)
             np.matmul(wanted, self._columns[block].T, out=out[:, block])
 
-        list(self._map(multiply, range(0, len(self.row_of), _BLOCK)))
+        list(self._map(multiply, range(0, len(self.row_of), width)))
         self.row_of[missing] = np.arange(self._used, self._used + len(missing))
         self._used += len(missing)

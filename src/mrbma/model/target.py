@@ -62,8 +62,8 @@ class Target:
             outcome=outcome,
             lam=prior.lam / outcome_scale**2,
             exponent=self.degrees_of_freedom / 2,
-            gram_rows=self.gram.rows,
-            row_of=self.gram.row_of,
+            gram_rows=np.zeros(0),  # These two are filled in by `problem`.
+            row_of=np.zeros(0),
             diagonal=diagonal,
             cross=self.columns @ outcome + mean,
             mean=mean,
@@ -74,7 +74,7 @@ class Target:
 
     @property
     def problem(self) -> Problem:
-        """Valid until the next change to `gram`."""
+        """With the rows of X'X that are cached now."""
         return self._problem._replace(gram_rows=self.gram.rows, row_of=self.gram.row_of)
 
     @cached_property

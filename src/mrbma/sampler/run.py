@@ -24,8 +24,8 @@ LEAST_STEPS = 2 * DRAWS_PER_BATCH
 _FIRST_BATCHES = 128
 _MOST_RESTARTS = 3
 _WORTH_RETUNING = 6
-# In the units of `step_cost`: half a minute for each chain.
-_DEFAULT_EFFORT = 3e10
+# In the units of `step_cost`. With the tallies, that is half a minute for each chain.
+_DEFAULT_EFFORT = 1.5e10
 
 
 class Check(NamedTuple):
@@ -71,11 +71,11 @@ def sample_posterior(
 
 def _checks(target: Target, chains: Chains, tolerance: float, budget: int, bar: tqdm) -> Iterator[Check]:
     """Run in rounds, until the exposures in focus are settled or the budget is spent."""
-    bar.reset()
-    goal = _FIRST_BATCHES * chains.steps_per_batch
+    earlier, goal = bar.n, _FIRST_BATCHES * chains.steps_per_batch
     while True:
-        bar.total = goal = min(goal, budget)
-        chains.run_to(goal, lambda steps: bar.update(steps - bar.n))
+        goal = min(goal, budget)
+        bar.total = earlier + goal
+        chains.run_to(goal, lambda steps: bar.update(earlier + steps - bar.n))
         tallies = chains.batch_means()
         pip, error = estimate_pips(tallies, chains.tallies_per_batch)
         agreement = assess(*chains.draws(), len(target.columns))
