@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
+import hard_cases
 import numpy as np
 import oracle
 import pytest
@@ -72,6 +73,13 @@ def test_the_level_holds_with_a_thousand_exposures():
 def test_a_real_signal_is_found_under_any_prior_and_with_ld(name):
     fit = mrbma.fit(oracle.small_study(strength=1, ld=True), oracle.priors()[name])
     assert mrbma.permutation_test(fit, 199, seed=1).p_value["x1"] <= 0.02
+
+
+@pytest.mark.filterwarnings("ignore:The scale of")
+def test_it_says_when_its_short_chains_miss_a_mode():
+    fit = mrbma.fit(hard_cases.make("suppressor pair", 20, seed=1).data())
+    with pytest.warns(mrbma.DataWarning, match="miss much of the evidence for 'x1', 'x2'"):
+        mrbma.permutation_test(fit, 10)
 
 
 def test_a_seed_gives_one_result_wherever_it_runs_and_others_differ_only_by_chance():

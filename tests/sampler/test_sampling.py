@@ -99,6 +99,11 @@ def test_a_spent_budget_warns(max_steps):
     assert np.isfinite(fit.summary()).all(axis=None)
 
 
+def test_the_advice_names_a_prior_that_expects_too_much():
+    with pytest.warns(mrbma.ConvergenceWarning, match="lower prior inclusion"):
+        mrbma.fit(oracle.small_study(variants=20, exposures=60), mrbma.Prior(0.5), max_steps=100, seed=1)
+
+
 def test_chains_that_differ_a_little_but_steadily_get_their_full_error():
     series = np.random.default_rng(0).normal(0.5, 0.001, (4, 128, 1))
     series[0] += 0.02

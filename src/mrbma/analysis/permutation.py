@@ -11,7 +11,7 @@ import pandas as pd
 
 from mrbma.analysis.tasks import submit_all
 from mrbma.diagnostics.result import Fit, check_fit
-from mrbma.errors import DataError, whole_number
+from mrbma.errors import DataError, listing, warn, whole_number
 from mrbma.model.target import Target
 from mrbma.runtime import progress_bar, resolve_seed, serial_blas
 from mrbma.sampler.brief import BriefSampler
@@ -25,6 +25,7 @@ HYPOTHESIS = (
 # In the units of `BriefSampler.cost`: about a tenth of a second.
 _EFFORT_PER_TASK = 4e7
 _CELLS_PER_TASK = 2_000_000
+_MOST_SHORTFALL = 0.5
 
 
 class PermutationTable(pd.DataFrame):
@@ -82,8 +83,9 @@ def permutation_test(
     --------
     >>> import mrbma
     >>> fit = mrbma.fit(mrbma.simulate(variants=100, exposures=8, causal=1, seed=1).data, seed=1)
-    >>> float(mrbma.permutation_test(fit, draws=999, seed=1)["p_value"].iloc[0])
-    0.001
+    >>> table = mrbma.permutation_test(fit, draws=999, seed=1)
+    >>> table.index[table["p_fdr"] < 0.05].tolist()
+    ['x8']
     """
     from scipy.stats import false_discovery_control  # Half a second to import.
 
@@ -99,6 +101,12 @@ def permutation_test(
         sampler, outcome = BriefSampler(target), target.problem.outcome
         null = _Null(
             sampler, outcome, _symmetric_rotation(fit.data.ld), scheme, sampler.pips(outcome[None])[0]
+        )
+
+    if (missed := fit.pip.to_numpy() - null.observed > _MOST_SHORTFALL).any():
+        warn(
+            f"The test's short chains miss much of the evidence for {listing(fit.data.exposures[missed])}, "
+            "as happens where exposures act only jointly. Their p-values are valid, but needlessly large."
         )
 
     per_task = int(max(1, min(_EFFORT_PER_TASK / sampler.cost, _CELLS_PER_TASK / max(target.columns.shape))))

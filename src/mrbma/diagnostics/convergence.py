@@ -10,6 +10,7 @@ import pandas as pd
 
 from mrbma.display import Displayed, remainder
 from mrbma.errors import listing
+from mrbma.inputs.data import SummaryData
 from mrbma.model.agreement import LEAST_DRAWS, RHAT_LIMIT, assess, halves, without_rounding_noise
 from mrbma.model.posterior import Posterior
 
@@ -56,7 +57,8 @@ class ConvergenceReport(Displayed):
         ]
 
 
-def judge(posterior: Posterior, exposures: pd.Index, tolerance: float) -> Verdict:
+def judge(posterior: Posterior, data: SummaryData, tolerance: float) -> Verdict:
+    exposures = data.exposures
     imprecise = posterior.marginals.mcse > tolerance
     if posterior.sampling is None:
         text = "Exact: every model was visited, so the PIPs have no Monte Carlo error."
@@ -87,14 +89,15 @@ def judge(posterior: Posterior, exposures: pd.Index, tolerance: float) -> Verdic
         )
     needed = steps * np.clip(2 * (error / tolerance) ** 2, 10, 1e6)
     advice = f"Do not rely on these PIPs. Fit again with max_steps={int(float(f'{max(needed, 1e5):.0e}')):_}"
-    if agreement.worst > RHAT_LIMIT:
+    if (size := posterior.marginals.pip.sum()) > max(len(data.variants) / 4, 10):
+        advice += (
+            f", or better with a lower prior inclusion: models of {size:.0f} exposures can fit "
+            f"{len(data.variants):,} variants in countless ways"
+        )
+    elif agreement.worst > RHAT_LIMIT:
         advice += "; if the chains still disagree, drop near-duplicate exposures with screen()"
-    return Verdict(
-        False,
-        f"Not converged after {steps:,} steps a chain: {', and '.join(faults)}. {advice}.",
-        imprecise,
-        disputed,
-    )
+    text = f"Not converged after {steps:,} steps a chain: {', and '.join(faults)}. {advice}."
+    return Verdict(False, text, imprecise, disputed)
 
 
 def convergence_report(posterior: Posterior, exposures: pd.Index, verdict: Verdict) -> ConvergenceReport:

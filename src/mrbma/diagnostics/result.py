@@ -193,7 +193,7 @@ class Fit(Displayed):
 
     @cached_property
     def _verdict(self) -> Verdict:
-        return judge(self.arrays, self.data.exposures, self.settings.tolerance)
+        return judge(self.arrays, self.data, self.settings.tolerance)
 
     def _parts(self) -> list[str | pd.DataFrame]:
         data, columns = (
