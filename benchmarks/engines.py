@@ -1,4 +1,4 @@
-"""Enumeration's rate, the gain from a second core, and the cost of a permutation: python benchmarks/engines.py"""
+"""Enumeration's rate, the gain from a second core, and the cost of a permutation."""
 
 import math
 import time
@@ -29,9 +29,8 @@ def main():
         data, _ = problems.panel(150, exposures, 1)
         spent, report = on_one_and_two_cores(mrbma.fit, data, mrbma.Prior(max_size=largest), method="exact")
         models = sum(math.comb(exposures, size) for size in range(largest + 1))
-        print(
-            f"Enumerating {exposures} up to size {largest}: {models / spent / 1e6:.0f} million a second, {report}"
-        )
+        rate = models / spent / 1e6
+        print(f"Enumerating {exposures} up to size {largest}: {rate:.0f} million a second, {report}")
 
     for name, size in problems.SIZES.items():
         for tolerance in (0.002, 0.0005)[: 1 if name == "many causes" else 2]:

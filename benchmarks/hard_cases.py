@@ -6,7 +6,7 @@ import numpy as np
 
 import mrbma
 
-NOISE_SCALE = 2.5
+NOISE_SCALE, SUPPRESSOR_SCALE = 2.5, 12.0
 
 
 class Case(NamedTuple):
@@ -28,7 +28,7 @@ def rivals(rng, variants, size, sets=2, scale=NOISE_SCALE):
     return np.hstack(list(parts)), 0.5 * total
 
 
-def suppressors(rng, variants, size, scale=12.0):
+def suppressors(rng, variants, size, scale=SUPPRESSOR_SCALE):
     """`size` large exposures whose sum is small, and that sum's effect."""
     parts = scale * rng.standard_normal((variants, size))
     total = 1.5 * rng.standard_normal(variants)
@@ -53,11 +53,15 @@ KINDS = {
     "six suppressors": lambda rng, n: [suppressors(rng, n, 6), lone(rng, n)],
     "ten suppressors": lambda rng, n: [suppressors(rng, n, 10), lone(rng, n)],
 }
+# These are padded with columns as large as the suppressors, which then no longer stand out.
+CAMOUFLAGED = {
+    f"{kind}, camouflaged": KINDS[kind] for kind in ("suppressor quad", "six suppressors", "ten suppressors")
+}
 
 
-def make(kind, exposures, seed, variants=150, noise_scale=NOISE_SCALE):
-    rng = np.random.default_rng(seed)
-    blocks, signals = zip(*KINDS[kind](rng, variants), strict=True)
+def make(kind, exposures, seed, variants=150):
+    rng, noise_scale = np.random.default_rng(seed), SUPPRESSOR_SCALE if kind in CAMOUFLAGED else NOISE_SCALE
+    blocks, signals = zip(*(KINDS | CAMOUFLAGED)[kind](rng, variants), strict=True)
     core = np.hstack(blocks)
     noise = noise_scale * rng.standard_normal((variants, exposures - core.shape[1]))
     return Case(np.hstack([core, noise]), sum(signals) + rng.standard_normal(variants), core.shape[1])

@@ -1,6 +1,6 @@
 """How often default sampling comes within 0.02 of the exact PIPs on hard posteriors.
 
-python benchmarks/hard_posteriors.py [--repeats 10] [--exposures 20 200 1000 5000]
+python benchmarks/hard_posteriors.py [--repeats 10] [--exposures 20 200 1000 5000] [--kinds NAME...]
 """
 
 import argparse
@@ -24,10 +24,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--exposures", type=int, nargs="+", default=[20, 200, 1000, 5000])
+    parser.add_argument("--kinds", nargs="+", default=[*hard_cases.KINDS, *hard_cases.CAMOUFLAGED])
     options = parser.parse_args()
     warnings.simplefilter("ignore", mrbma.DataWarning)
     warnings.simplefilter("ignore", mrbma.ConvergenceWarning)
-    table = pd.DataFrame(index=list(hard_cases.KINDS), columns=options.exposures)
+    table = pd.DataFrame(index=options.kinds, columns=options.exposures)
     for kind in table.index:
         for exposures in table.columns:
             outcomes = [outcome(kind, exposures, seed) for seed in range(options.repeats)]

@@ -36,6 +36,7 @@ PLOTS = [
     "trace",
     "ranks",
 ]
+HARMONISE = "x1.tsv x2.tsv x3.tsv --outcome y.tsv --variants variants.txt --out aligned.csv"
 
 
 def megabytes(field):
@@ -144,9 +145,6 @@ def commands(folder):
     }
     table = pd.DataFrame(costs, ["seconds", "peak MB"]).T
     return table.assign(multiple=table.seconds / table.seconds.iloc[0]).round(2)
-
-
-HARMONISE = "x1.tsv x2.tsv x3.tsv --outcome y.tsv --variants variants.txt --out aligned.csv"
 
 
 def main():
