@@ -1,0 +1,32 @@
+"""Time and peak memory of a whole analysis, as exposures or variants grow tenfold. Linux only."""
+
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import problems
+import sweep
+
+import mrbma
+
+SHAPES = [(500, 1_000), (500, 10_000), (500, 100_000), (10_000, 50), (100_000, 50), (1_000_000, 50)]
+
+
+def analyse(shape):
+    mrbma.fit(problems.panel(60, 30, 1)[0])  # Imports and compiles.
+    data, _ = problems.panel(*shape, 5)
+    start = time.perf_counter()
+    fit = mrbma.fit(data, seed=1)
+    spent = time.perf_counter() - start
+    fit.summary()
+    fit.convergence()
+    with tempfile.TemporaryDirectory() as folder:
+        mrbma.save(fit, Path(folder) / "fit.nc")
+        mrbma.load(Path(folder) / "fit.nc")
+    return f"{shape[0]:,} × {shape[1]:,}: fit {spent:.2f} s, peak {sweep.megabytes('VmHWM'):,.0f} MB"
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        print(*pool.map(analyse, SHAPES), sep="\n")
