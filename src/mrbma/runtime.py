@@ -49,6 +49,7 @@ class _SerialBlas:
         with self._lock:
             if not self._users:
                 self._limit = self._libraries.limit(limits=1, user_api="blas")
+                self._hand_back()
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
@@ -56,6 +57,12 @@ class _SerialBlas:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
+                self._hand_back()
+
+    def _hand_back(self) -> None:
+        """Once a thread has set a limit, threadpoolctl ignores the others until that one leaves a `with`."""
+        with self._libraries.limit():
+            pass
 
 
 serial_blas = _SerialBlas()
