@@ -4,10 +4,13 @@ from itertools import product
 import hard_cases
 import numpy as np
 import oracle
+import problems
 import pytest
 from scipy import stats
 
 import mrbma
+from mrbma.model.target import Target
+from mrbma.sampler.brief import BriefSampler
 
 
 def quick_fit(x, y, prior=mrbma.Prior()):
@@ -91,6 +94,32 @@ def test_a_seed_gives_one_result_wherever_it_runs_and_others_differ_only_by_chan
     difference, p = np.abs(first.p_value - other.p_value), (first.p_value + other.p_value) / 2
     assert difference.any()
     assert np.all(difference <= 4 * np.sqrt(2 * p * (1 - p) / 1500))
+
+
+def test_the_statistic_is_one_function_of_the_outcome_even_where_models_outgrow_their_room():
+    data = oracle.small_study(variants=60, exposures=30)
+    x, target = data.whitened()[0], Target(data, mrbma.Prior(0.2))
+    rng = np.random.default_rng(0)
+    outcomes = np.vstack([rng.standard_normal((20, 60)), x @ rng.choice([-9, 9], 30)])
+    outcomes /= np.linalg.norm(outcomes, axis=1, keepdims=True)
+    sampler = BriefSampler(target, typical=outcomes[:20])
+    together = sampler.pips(outcomes[::-1])[::-1]
+    assert together[-1].sum() > 10  # A chain starts with room for 9.
+    np.testing.assert_allclose(together, [sampler.pips(row[None])[0] for row in outcomes], atol=1e-9)
+
+
+def test_the_p_values_of_a_signal_hardly_depend_on_the_order_of_the_exposures():
+    x, y = problems.panel(150, 30, 1, seed=2)[0].whitened()
+    p_values = []
+    for seed in range(4):
+        order = np.random.default_rng(seed).permutation(30)
+        fit = quick_fit(x[:, order], y, mrbma.Prior(0.1, min_size=1))
+        p_values.append(
+            mrbma.permutation_test(fit, 1000, seed=1).p_value[fit.data.exposures].iloc[order.argsort()]
+        )
+    p_values = np.array(p_values)[:, np.min(p_values, axis=0) > 0.02]
+    assert p_values.shape[1] > 10
+    assert np.max(p_values.max(axis=0) / p_values.min(axis=0)) < 1.5
 
 
 @pytest.mark.parametrize("option", [{"draws": 0}, {"draws": 10**9}, {"scheme": "bootstrap"}, {"executor": 4}])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from contextlib import closing
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,9 +24,10 @@ HYPOTHESIS = (
     "that is merely correlated with a causal exposure is often rejected too."
 )
 # In the units of `BriefSampler.cost`: about a tenth of a second.
-_EFFORT_PER_TASK = 4e7
-_CELLS_PER_TASK = 2_000_000
+_EFFORT_PER_TASK = 1e8
+_CELLS_PER_TASK = 4_000_000
 _MOST_SHORTFALL = 0.5
+_TYPICAL_DRAWS = 256
 
 
 class PermutationTable(pd.DataFrame):
@@ -39,11 +41,25 @@ class PermutationTable(pd.DataFrame):
 
 
 class _Null(NamedTuple):
-    sampler: BriefSampler
-    outcome: np.ndarray
+    """The outcomes that are as likely as the observed one if no exposure acts."""
+
+    values: np.ndarray  # without the signs, or the order, that the scheme draws anew
     rotation: np.ndarray | None
     scheme: str
-    observed: np.ndarray
+
+    @classmethod
+    def around(cls, outcome: np.ndarray, ld: pd.DataFrame | None, scheme: str) -> _Null:
+        rotation = _symmetric_rotation(ld)
+        values = outcome if rotation is None else rotation @ outcome
+        return cls(np.sort(values) if scheme == "shuffle" else np.abs(values), rotation, scheme)
+
+    def draw(self, count: int, seed: int | np.random.SeedSequence) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        if self.scheme == "shuffle":
+            outcomes = rng.permuted(np.tile(self.values, (count, 1)), axis=1)
+        else:
+            outcomes = self.values * rng.choice([-1.0, 1.0], (count, len(self.values)))
+        return outcomes if self.rotation is None else outcomes @ self.rotation
 
 
 def permutation_test(
@@ -98,24 +114,25 @@ def permutation_test(
         target = Target(fit.data, fit.prior)
         if target.model_prior.allows_one_model:
             raise DataError("The prior allows only one model, so there is nothing to test.")
-        sampler, outcome = BriefSampler(target), target.problem.outcome
-        null = _Null(
-            sampler, outcome, _symmetric_rotation(fit.data.ld), scheme, sampler.pips(outcome[None])[0]
-        )
+        null = _Null.around(target.problem.outcome, fit.data.ld, scheme)
+        room = max(1, _CELLS_PER_TASK // max(target.columns.shape))
+        # Any null outcome would lead to this same sampler, so the test stays exact.
+        sampler = BriefSampler(target, typical=null.draw(min(_TYPICAL_DRAWS, draws, room), seed=0))
+        observed = sampler.pips(target.problem.outcome[None])[0]
 
-    if (missed := fit.pip.to_numpy() - null.observed > _MOST_SHORTFALL).any():
+    if (missed := fit.pip.to_numpy() - observed > _MOST_SHORTFALL).any():
         warn(
             f"The test's short chains miss much of the evidence for {listing(fit.data.exposures[missed])}, "
             "as happens where exposures act only jointly. Their p-values are valid, but needlessly large."
         )
 
-    per_task = int(max(1, min(_EFFORT_PER_TASK / sampler.cost, _CELLS_PER_TASK / max(target.columns.shape))))
+    per_task = int(np.clip(_EFFORT_PER_TASK / sampler.cost, 1, room))
     starts = range(0, draws, per_task)
-    tasks = ((null, min(per_task, draws - start), np.random.SeedSequence([seed, start])) for start in starts)
-    as_high = np.zeros(len(null.observed), np.int64)
+    tasks = ((min(per_task, draws - start), np.random.SeedSequence([seed, start])) for start in starts)
+    as_high, count = np.zeros(len(observed), np.int64), partial(_count_as_high, null, sampler, observed)
     with (
         progress_bar(draws, "Permuting", progress, " draws") as bar,
-        closing(submit_all(_count_as_high, tasks, executor, cores)) as futures,
+        closing(submit_all(count, tasks, executor, cores)) as futures,
     ):
         for start, future in zip(starts, futures, strict=True):
             as_high += future.result()
@@ -145,18 +162,13 @@ def check_limits(draws: int, exposures: int) -> None:
         )
 
 
-def _count_as_high(task: tuple[_Null, int, np.random.SeedSequence]) -> np.ndarray:
-    null, count, seed = task
-    rng = np.random.default_rng(seed)
+def _count_as_high(
+    null: _Null, sampler: BriefSampler, observed: np.ndarray, task: tuple[int, np.random.SeedSequence]
+) -> np.ndarray:
     with serial_blas:
-        outcome = null.outcome if null.rotation is None else null.rotation @ null.outcome
-        if null.scheme == "shuffle":
-            outcomes = rng.permuted(np.tile(outcome, (count, 1)), axis=1)
-        else:
-            outcomes = outcome * rng.choice([-1.0, 1.0], (count, len(outcome)))
-        pips = null.sampler.pips(outcomes if null.rotation is None else outcomes @ null.rotation)
+        pips = sampler.pips(null.draw(*task))
     # Ties count against the finding, also when rounding hides them.
-    return np.count_nonzero(pips >= null.observed * (1 - 1e-9), axis=0)
+    return np.count_nonzero(pips >= observed * (1 - 1e-9), axis=0)
 
 
 def _symmetric_rotation(ld: pd.DataFrame | None) -> np.ndarray | None:

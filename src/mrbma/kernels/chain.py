@@ -46,6 +46,10 @@ class Record(NamedTuple):
     moves: np.ndarray  # PROPOSED or ACCEPTED, move; each jump counts as a move of its own
 
 
+# The second model is a spare, for scoring what an update cannot.
+State = tuple[Problem, Model, Model, Proposals, Panel, Record]
+
+
 @section
 def _step(
     problem: Problem,
@@ -113,12 +117,7 @@ def _jump(problem: Problem, model: Model, spare: Model, old: np.ndarray, new: np
 
 
 @kernel
-def advance(
-    given: tuple[Problem, Model, Model, Proposals, Panel, Record],
-    rng: np.random.Generator,
-    start: int,
-    stop: int,
-) -> int:
+def advance(given: State, rng: np.random.Generator, start: int, stop: int) -> int:
     """Take the steps numbered from `start` up to `stop`, and return the number reached.
 
     That is short of `stop` if the model needs more room. Where a run is cut does not change it.

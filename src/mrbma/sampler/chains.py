@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.kernels.chain import Record, advance
+from mrbma.kernels.chain import Record, State, advance
 from mrbma.kernels.cholesky import new_model
 from mrbma.kernels.moves import JUMP, Proposals
 from mrbma.kernels.neighbours import TALLY_ROWS, Layout, new_panel
@@ -58,14 +58,7 @@ class Chain:
             moves=np.zeros((2, JUMP + max(len(plan.proposals.jumps), 1)), np.int64),
         )
         self._make_room(len(start))
-        self.restart(start)
-
-    def restart(self, start: list[int]) -> None:
-        """Go back to step 0, at this model. The kernel factorises it before its first step."""
-        self.record.tallies[: -(-self.step // self.record.steps_per_batch)] = 0
-        self.step = 0
-        if len(start) >= len(self._model.members):
-            self._make_room(len(start))
+        # The kernel factorises the model before its first step.
         self._model.members[: len(start)], self._model.totals["count"] = start, len(start)
 
     @property
@@ -73,8 +66,8 @@ class Chain:
         return self._model.members[: self._model.totals["count"]].tolist()
 
     @property
-    def log_posterior(self) -> float:
-        return self._model.totals["log_posterior"]
+    def state(self) -> State:
+        return self._problem, self._model, self._spare, self._plan.proposals, self._panel, self.record
 
     def _make_room(self, size: int) -> None:
         capacity = size + size // 2 + self._plan.proposals.jumps.shape[2] + 8
@@ -86,15 +79,18 @@ class Chain:
 
     def run_to(self, stop: int) -> None:
         while True:
-            state = self._problem, self._model, self._spare, self._plan.proposals, self._panel, self.record
-            self.step = advance(state, self._rng, self.step, stop)
+            self.step = advance(self.state, self._rng, self.step, stop)
             if self.step == stop:
                 return
-            old, size = self._model, len(self.members)
-            self._make_room(size)
-            self._model.members[:size], self._model.rotated[:size] = old.members[:size], old.rotated[:size]
-            self._model.inverse[:size, :size] = old.inverse[:size, :size]
-            self._model = self._model._replace(totals=old.totals)
+            self.grow()
+
+    def grow(self) -> None:
+        """Make room for a larger model, and keep the present one."""
+        old, size = self._model, len(self.members)
+        self._make_room(size)
+        self._model.members[:size], self._model.rotated[:size] = old.members[:size], old.rotated[:size]
+        self._model.inverse[:size, :size] = old.inverse[:size, :size]
+        self._model = self._model._replace(totals=old.totals)
 
     def thin(self) -> None:
         """Merge the batches in pairs and drop every other draw, which frees half of the record."""
