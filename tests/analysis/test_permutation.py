@@ -119,7 +119,7 @@ def test_the_p_values_of_a_signal_hardly_depend_on_the_order_of_the_exposures():
         )
     p_values = np.array(p_values)[:, np.min(p_values, axis=0) > 0.02]
     assert p_values.shape[1] > 10
-    assert np.max(p_values.max(axis=0) / p_values.min(axis=0)) < 1.5
+    assert np.log(p_values).std(axis=0, ddof=1).mean() < 0.065
 
 
 @pytest.mark.parametrize("option", [{"draws": 0}, {"draws": 10**9}, {"scheme": "bootstrap"}, {"executor": 4}])
