@@ -124,6 +124,26 @@ def test_select_and_drop_cut_every_table_and_log_it():
         data.drop(exposures="LDl")
 
 
+@pytest.mark.parametrize("names", [{"TG": "LDL", "LDL": "TG"}, ["TG", "HDL", "LDL"]])
+def test_rename_moves_names_and_not_values(names):
+    data = SummaryData(**inputs())
+    renamed = data.rename(names, outcome="CAD")
+    assert list(data.exposures) == EXPOSURES
+    np.testing.assert_array_equal(renamed.beta_exposure["TG"], data.beta_exposure["LDL"])
+    np.testing.assert_array_equal(renamed.se_exposure["LDL"], data.se_exposure["TG"])
+    assert renamed.log.trait.tolist() == ["TG", "LDL", "CAD"]
+    assert renamed.log.reason[0] == "renamed from 'LDL'"
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [({"LDl": "a"}, "Did you mean 'LDL'"), ({"LDL": "HDL"}, "repeats.*'HDL'"), (["a", "b"], "2 names for 3")],
+)
+def test_rename_refuses_names_that_do_not_fit(names, message):
+    with pytest.raises(DataError, match=message):
+        SummaryData(**inputs()).rename(names)
+
+
 def test_simulation_has_the_structure_asked_for():
     study = mrbma.simulate(4000, 12, 3, correlation=0.9, seed=1)
     correlation = study.data.beta_exposure.corr()

@@ -33,7 +33,7 @@ def exposure_cautions(beta: np.ndarray, exposures: pd.Index) -> list[str]:
             cautions.append(
                 f"The scale of {listing(exposures[odd])} is about tenfold or more from the median "
                 "exposure's. sigma is in each exposure's units, so this changes the ranking. Check the "
-                "units, or use screen(data, standardise=True)."
+                "units, or use screen(data, standardise=True) (--standardise on the command line)."
             )
     return cautions
 

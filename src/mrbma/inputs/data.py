@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from mrbma.display import Displayed
 from mrbma.errors import DataError, listing, warn
 from mrbma.inputs.arrays import aligned, shape_of, standard_errors
 from mrbma.inputs.cautions import exposure_cautions
-from mrbma.inputs.labels import Names, locate, match, unique_labels
+from mrbma.inputs.labels import Names, as_names, locate, match, unique_labels
 from mrbma.inputs.ld import checked_ld, ld_factor, looks_squared
 
 MAX_VARIANTS = 1_000_000
@@ -181,6 +181,22 @@ class SummaryData(Displayed):
             for names, known in ((variants, self._variants), (exposures, self._exposures))
         )
         return self._subset(rows, columns, reason)
+
+    def rename(self, exposures: Mapping[str, str] | Names, outcome: str | None = None) -> SummaryData:
+        """Give the exposures new names: a mapping from old to new, or all of them in order."""
+        old = self._exposures
+        if isinstance(exposures, Mapping | pd.Series):
+            new = old.to_numpy(object, copy=True)
+            new[locate(exposures.keys(), old, "rename")] = list(dict(exposures).values())
+        elif len(new := as_names(exposures)) != len(old):
+            raise DataError(f"rename got {len(new):,} names for {len(old):,} exposures.")
+        renamed = copy.copy(self)
+        renamed._exposures = unique_labels(pd.Index(new), "exposure", "rename")
+        renamed._outcome = self._outcome if outcome is None else str(outcome)
+        pairs = zip([*old, self._outcome], [*renamed._exposures, renamed._outcome], strict=True)
+        renamed._log = (*self._log, *(("", b, "noted", f"renamed from {a!r}") for a, b in pairs if a != b))
+        renamed._finish(already_told=self._cautions)
+        return renamed
 
     def whitened(self) -> tuple[np.ndarray, np.ndarray]:
         """X (variants by exposures, each exposure contiguous) and y, with independent unit errors."""

@@ -41,8 +41,8 @@ def checked_error_correlation(given: Any, exposures: pd.Index) -> ErrorCorrelati
     if len(given) != width:
         raise DataError(
             f"{_NAME} has {len(given):,} traits for {width:,} exposures, and no labels that say which are "
-            f"{listing(exposures, 3)}. Pass a DataFrame whose columns have the exposures' names, as in "
-            "matrix.set_axis([*data.exposures, 'outcome'], axis='columns'); other traits are then left out."
+            f"{listing(exposures, 3)}. Pass a DataFrame whose columns have the exposures' names, or give "
+            "the exposures its names with data.rename; other traits are then left out."
         )
     return _positive_definite(correlation_matrix(given, exposures, _NAME, by_label=False), exposures)
 

@@ -77,13 +77,15 @@ def weak_instrument_caution(data: SummaryData) -> str | None:
     weak = np.argsort(f, kind="stable")[: np.count_nonzero(f < WEAK_F)]
     if not len(weak):
         return None
-    remedy = "screen(data)"
+    remedy, options = "screen(data)", "--strength, --screen"
     if len(data.exposures) < len(data.variants):
         remedy += " and correct_measurement_error(data, error_correlation)"
+        options += ", --calibrate"
     return (
         f"The instruments are weak (mean F below {WEAK_F:g}, down to {f[weak[0]]:.1f}) for "
         f"{listing(data.exposures[weak])}. Noise in an exposure's associations can hand its inclusion "
-        f"probability to a correlated exposure. See instrument_strength(data), and consider {remedy}."
+        f"probability to a correlated exposure. See instrument_strength(data), and consider {remedy} "
+        f"({options} on the command line)."
     )
 
 
