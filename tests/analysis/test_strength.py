@@ -88,7 +88,7 @@ def test_one_number_stands_for_every_pair():
 @pytest.mark.parametrize(
     ("matrix", "complaint"),
     [
-        (WITH_OUTCOME.to_numpy(), "5 traits for 4 exposures.*set_axis"),
+        (WITH_OUTCOME.to_numpy(), "5 traits for 4 exposures.*data.rename"),
         (MATRIX.rename(columns={"x2": "X2"}), "lacks 'x2'"),
         (MATRIX.iloc[:3], r"square matrix.*\(3, 4\)"),
         ("matrix.csv", "square matrix.*matrix.csv"),

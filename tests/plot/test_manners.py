@@ -38,20 +38,20 @@ def test_names_are_drawn_as_written(name):
 
 @pytest.mark.parametrize("name", ON_ONE_AXES)
 def test_given_axes_are_used_and_nothing_else_changes(name):
-    ax, before = Figure().add_subplot(), matplotlib.rcParams.copy()
+    ax, before = Figure().add_subplot(), dict(matplotlib.rcParams)
     assert draw(name, noise(), ax=ax) is ax
     assert ax.has_data()
     assert not pyplot.get_fignums()
-    assert matplotlib.rcParams == before
+    assert dict(matplotlib.rcParams) == before
 
 
 @pytest.mark.parametrize("name", ["trace", "ranks"])
 def test_arviz_plots_make_their_own_figure_with_literal_titles(name):
-    earlier, before = pyplot.figure(), matplotlib.rcParams.copy()
+    earlier, before = pyplot.figure(), dict(matplotlib.rcParams)
     figure = draw(name, awkward(), exposures=AWKWARD_NAMES[1::2])
     assert figure is not earlier
     assert not earlier.axes
-    assert matplotlib.rcParams == before
+    assert dict(matplotlib.rcParams) == before
     assert rendered_texts(figure) >= {"Model size", "Log posterior", *AWKWARD_NAMES[1::2]}
 
 

@@ -67,9 +67,9 @@ def analyses(pruning):
 def full(pruning, analyses, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "full.html"
     with matplotlib.rc_context({"figure.facecolor": "#123456"}):
-        before = matplotlib.rcParams.copy()
+        before = dict(matplotlib.rcParams)
         mrbma.report(pruning, path, title="<u>T</u> 脂", notes="<i>note</i>", **analyses)
-        assert matplotlib.rcParams == before
+        assert dict(matplotlib.rcParams) == before
     return Page(path)
 
 
