@@ -55,7 +55,7 @@ def curve(method, efforts, data, prior, truth, seconds, repeats):
 
 
 def compare(data, prior, seconds, repeats):
-    truth = mrbma.fit(data, prior, method="mcmc", tolerance=0.0005, seed=0).pip.to_numpy()
+    truth = mrbma.fit(data, prior, method="mcmc", tolerance=0.0002, seed=0).pip.to_numpy()
     methods = {"mrbma": (ours, [0.008, 0.002]), "textbook": (textbook.pips, 10 ** np.arange(5, 10))}
     if importlib.util.find_spec("millipede"):
         methods["millipede"] = (millipede, [300, 3_000, 30_000])
@@ -92,9 +92,10 @@ def draw(curves, path):
             ax.loglog(own.seconds, own.error, style, label=method)
         ax.set_title(name, fontsize=10)
         ax.grid(alpha=0.3)
+        ax.tick_params(labelbottom=True)
     for ax in axes[len(curves) :]:
         ax.remove()
-    axes[0].legend(frameon=False, fontsize=9)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.supxlabel("CPU seconds on one core", fontsize=10)
     figure.supylabel("Euclidean error of the PIPs", fontsize=10)
     figure.savefig(path, dpi=110)
@@ -106,7 +107,7 @@ def main():
         "--table", type=Path, action="append", default=[], help="real data, for inclusion 0.1"
     )
     parser.add_argument("--plot", type=Path)
-    parser.add_argument("--seconds", type=float, default=0.5, help="a peer stops after a run this long")
+    parser.add_argument("--seconds", type=float, default=3, help="a peer stops after a run this long")
     parser.add_argument("--repeats", type=int, default=6)
     options = parser.parse_args()
     cases = {path.stem: (mrbma.read(path), mrbma.Prior(inclusion=0.1)) for path in options.table}
