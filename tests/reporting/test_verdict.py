@@ -128,3 +128,16 @@ def test_effects_in_small_units_keep_their_digits():
     )
     shown = tables.ranking(Study(small), 1)["Effect if included (95% CI)"][0]
     assert float(shown.split()[0]) == pytest.approx(small.summary().effect.iloc[0], rel=0.02)
+
+
+def test_a_doubtful_correction_reaches_the_verdict_once_even_from_a_saved_fit(tmp_path):
+    true = mrbma.simulate(150, 5, 1, correlation=0.99, seed=1).data
+    noisy = mrbma.SummaryData(
+        true.beta_exposure, true.beta_outcome, true.se_outcome, se_exposure=np.full((150, 5), 0.01)
+    )
+    with pytest.warns(mrbma.DataWarning, match="does not fit the data") as caught:
+        corrected = mrbma.correct_measurement_error(noisy, 0)
+    mrbma.save(mrbma.fit(corrected), tmp_path / "fit.nc")
+    fit = mrbma.load(tmp_path / "fit.nc")
+    for notes in [(), (str(caught[0].message),)]:
+        assert reasons(fit, notes=notes).count("does not fit the data") == 1

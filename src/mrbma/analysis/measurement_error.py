@@ -59,13 +59,15 @@ def correct_measurement_error(
     correlation = checked_error_correlation(error_correlation, data.exposures)
     ld = None if data.ld is None else data.ld.to_numpy()
     expected, impossible = calibrate(data.beta_exposure.to_numpy(), se, correlation.matrix, ld, progress)
+    log = [("", "", "repaired", correlation.repair)] if correlation.repair else []
     if impossible:
-        warn(
+        misfit = (
             f"error_correlation or se_exposure does not fit the data: in {impossible:,} of {width:,} "
             "directions the associations vary less than their errors alone would. The errors are probably "
             "more correlated than stated, and the correction then shrinks real differences between exposures."
         )
-    log = [("", "", "repaired", correlation.repair)] if correlation.repair else []
+        warn(misfit)
+        log.append(("", "", "warned", misfit))  # The corrected values no longer show it.
     log += [
         ("", name, "corrected", "regression calibration for measurement error") for name in data.exposures
     ]

@@ -126,6 +126,7 @@ class Study:
 
     @property
     def warnings(self) -> list[str]:
-        """The fit's own, and the notes that do not merely repeat one."""
-        cautions = self.fit.cautions
+        """The fit's own, those in the data's log, and the notes that do not merely repeat one."""
+        log = self.fit.data.log
+        cautions = (*self.fit.cautions, *log.reason[log.action == "warned"])
         return [*cautions, *dict.fromkeys(note for note in self.notes if not note.endswith(cautions))]
