@@ -102,6 +102,9 @@ class SummaryData(Displayed):
         if not self._beta_outcome.any():
             raise DataError("beta_outcome is zero for every variant, so there is nothing to explain.")
         self._ld_factor = None if self._ld is None else ld_factor(self._ld, self._variants)
+        self._caution(already_told)
+
+    def _caution(self, already_told: tuple[str, ...]) -> None:
         cautions = exposure_cautions(self._beta_exposure, self._exposures)
         if self._ld is not None and looks_squared(self._ld):
             cautions.append("ld has no negative entry, so it may hold r² where signed r is needed.")
@@ -195,7 +198,7 @@ class SummaryData(Displayed):
         renamed._outcome = self._outcome if outcome is None else str(outcome)
         pairs = zip([*old, self._outcome], [*renamed._exposures, renamed._outcome], strict=True)
         renamed._log = (*self._log, *(("", b, "noted", f"renamed from {a!r}") for a, b in pairs if a != b))
-        renamed._finish(already_told=self._cautions)
+        renamed._caution(already_told=self._cautions)
         return renamed
 
     def whitened(self) -> tuple[np.ndarray, np.ndarray]:

@@ -60,7 +60,7 @@ def rerun(
             record.tallies[done:goal] = 0
             if advance(state, rng, done * steps, goal * steps) < goal * steps:
                 return run
-            runs.best[run] = _largest(record.log_posteriors[: length.batches[0] * draws])
+            runs.best[run] = max(record.log_posteriors[: length.batches[0] * draws])
             passed = 0
             for mark in length.marks:
                 passed += runs.best[run] > mark
@@ -79,14 +79,7 @@ def _average(tallies: np.ndarray, per_batch: int, pips: np.ndarray) -> None:
 
 
 @inlined
-def _largest(values: np.ndarray) -> float:
-    largest = values[0]
-    for value in values:
-        largest = max(largest, value)
-    return largest
-
-
-@inlined
 def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    """Assigning one array to a slice of another may allocate, which kernels cannot."""
     for place in range(len(source)):
         destination[place] = source[place]

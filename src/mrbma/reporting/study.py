@@ -124,7 +124,7 @@ class Study:
         residuals = self.fit.data.whiten((table.observed - table.predicted).to_numpy())
         return Heterogeneity(residuals @ residuals, len(table) - len(table.attrs["models"][0]))
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
         """The fit's own, those in the data's log, and the notes that do not merely repeat one."""
         log = self.fit.data.log
