@@ -2,7 +2,8 @@
 
 Every set of exposures, and every value of the robust model's further unknowns, is visited for every outcome.
 Given those and the residuals' precision, all the outcomes' associations together are one multivariate normal.
-The precision is integrated by importance sampling from its prior, so kappa and lam must be above 0.
+The precision, and how alike the effects are, are integrated by importance sampling from their priors. So
+kappa and lam must be above 0.
 """
 
 from itertools import product
@@ -18,13 +19,13 @@ def enumerate_jointly(design, samples=1000):
     """PIPs (exposure, outcome), the chance of acting on all, and the first two outcomes' mean correlation."""
     states = list(product(*map(_states, design.designs)))
     # Draws from the prior are thinned out where neither the first state nor the last could give the data.
-    precision = _prior_precisions(design, 20 * samples)
-    guide = (
-        sum((own := _density(design, state, precision)) / own.sum() for state in (states[0], states[-1])) / 2
-    )
-    order = np.argsort(precision[:, 0, 1])
+    precision, likeness = _prior_precisions(design, 20 * samples), _prior_likeness(design, 20 * samples)
+    ends = [_density(design, state, precision, *likeness) for state in (states[0], states[-1])]
+    guide = sum(own / own.sum() for own in ends) / 2
+    order = np.lexsort([precision[:, 0, 1], np.round(likeness[1][:, 0, 1]), *likeness[0].T])
     kept = order[np.cumsum(guide[order]).searchsorted((np.arange(samples) + 0.5) / samples)]
-    densities = np.array([_density(design, state, precision[kept]) for state in states]) / guide[kept]
+    drawn = [values[kept] for values in (precision, *likeness)]
+    densities = np.array([_density(design, state, *drawn) for state in states]) / guide[kept]
 
     patterns = np.array([[acts for acts, *_ in state] for state in states]).transpose(0, 2, 1)
     distinct, which = np.unique(patterns, axis=0, return_inverse=True)
@@ -44,36 +45,51 @@ def _prior_precisions(design, samples):
     return wishart * scale[:, :, None] * scale[:, None, :]
 
 
-def _density(design, state, precision):
+def _prior_likeness(design, samples):
+    """Each outcome's scale, and the correlation of two outcomes' effects."""
+    count, first, rng = len(design.designs), design.designs[0], np.random.default_rng(1)
+    common = rng.choice(len(first.scales), (samples, 1), p=first.scale_prior)
+    offsets = stats.dlaplace(-np.log(joint.OFFSET_RATIO)).rvs((samples, count), rng)
+    spread = stats.loguniform(joint.LEAST_SPREAD, 1).rvs((samples, 1), rng)
+    signs = rng.choice([-1, 1], (samples, count)) * (rng.random((samples, count)) > joint.UNLIKE)
+    loadings = signs * np.sqrt(1 - spread**2)
+    correlation = np.where(np.eye(count, dtype=bool), 1, loadings[:, :, None] * loadings[:, None, :])
+    return first.scales[np.clip(common + offsets, 0, len(first.scales) - 1)], correlation
+
+
+def _density(design, state, precision, scales, correlation):
     """Of the data and the further unknowns, for each precision matrix. `state` is by outcome."""
-    _, log_weights, deviations, spreads = zip(*state, strict=True)
+    _, log_weights, deviations, columns, leaks = zip(*state, strict=True)
     outcome = np.repeat(np.arange(len(state)), [len(places) for places in design.places])
     variant, deviation = np.concatenate(design.places), np.concatenate(deviations)
     covariance = np.linalg.inv(precision)[:, outcome[:, None], outcome] * (variant[:, None] == variant)
-    covariance += linalg.block_diag(*spreads) / precision[:, outcome, outcome, None]
+    covariance += linalg.block_diag(*leaks) / precision[:, outcome, outcome, None]
+    columns, is_scaled = np.hstack(columns), design.designs[0].scaled.all()
+    sd = (scales if is_scaled else 1) / np.sqrt(precision.diagonal(axis1=1, axis2=2))
+    covariance += (correlation * sd[:, :, None] * sd[:, None, :])[:, outcome[:, None], outcome] * (
+        columns.T @ columns
+    )
     squares = np.linalg.solve(covariance, deviation) @ deviation
     return np.exp(sum(log_weights) - (np.linalg.slogdet(covariance).logabsdet + squares) / 2)
 
 
 def _states(design):
-    """The exposures that act, a log weight, and the outcome's deviation and covariance beside e, over √v."""
+    """The exposures that act, a log weight, and over √v the outcome's deviation, columns and leak."""
     exposures, kind = design.prior.first.count, design.prior.first
     # Only one variant may have classes that differ, so that their shares need no integral.
     assert np.count_nonzero(np.ptp(design.variances, axis=0)) <= 1
     classes = range(len(design.variances) if np.ptp(design.variances) else 1)
-    levels = classes, range(len(design.row_of)), range(len(design.leak.prior)), range(len(design.scales))
-    for acts, each, version, leak, scale in product(product((False, True), repeat=exposures), *levels):
+    levels = classes, range(len(design.row_of)), range(len(design.leak.prior))
+    for acts, each, version, leak in product(product((False, True), repeat=exposures), *levels):
         members, roots = np.flatnonzero(acts), np.sqrt(design.variances[each])
         if kind.min_size <= len(members) <= kind.max_size and np.isin(kind.forced, members).all():
-            columns = design.rows[design.row_of[version, members]] / roots
-            spread = columns.T * design.sigma_at(scale)[members] ** 2 @ columns
-            spread += design.leak.directions.T * design.leak.variances[leak] @ design.leak.directions
-            weight = design.concentration[each] * design.leak.prior[leak] * design.scale_prior[scale]
+            columns = design.rows[design.row_of[version, :-1]] / roots * np.array(acts)[:, None]
             yield (
                 acts,
-                np.log(weight / roots.prod()),
-                design.outcome / roots - design.mean[members] @ columns,
-                spread,
+                np.log(design.concentration[each] * design.leak.prior[leak] / roots.prod()),
+                design.outcome / roots - design.mean @ columns,
+                columns * design.sigma[:, None],
+                design.leak.directions.T * design.leak.variances[leak] @ design.leak.directions,
             )
 
 

@@ -140,7 +140,7 @@ def test_the_tail_gets_the_pips_that_it_would_get_in_focus(monkeypatch):
 
 def test_reported_errors_are_the_true_ones():
     data = Flaws(variants=60, exposures=8, outliers=0.1, typical_z=4, se_ratio=0.6)(1).data
-    fits = [mrbma.fit(data, tolerance=0.02, seed=seed, cores=1).arrays.marginals for seed in range(40)]
+    fits = [mrbma.fit(data, tolerance=0.01, seed=seed, cores=1).arrays.marginals for seed in range(60)]
     between_seeds = np.std([fit.pip for fit in fits], axis=0, ddof=1)
     reported = np.sqrt(np.mean([fit.mcse**2 for fit in fits], axis=0))
     assert 0.75 < np.linalg.norm(between_seeds) / np.linalg.norm(reported) < 1.3

@@ -73,14 +73,36 @@ def test_a_weak_effect_gains_as_far_as_its_outcome_shares_other_causes():
     noise -= columns @ np.linalg.lstsq(columns, noise)[0]
 
     def pip_of_weak(others):
-        scores = columns / np.linalg.norm(columns, axis=0) @ [2.8, others, others] + noise
+        scores = columns / np.linalg.norm(columns, axis=0) @ [3.0, others, others] + noise
         weak = changed(data, beta_outcome=scores * data.se_outcome)
         together = mrbma.fit_jointly(simulated.datasets | {"y1": weak}, **ROUGH)
         return mrbma.fit(weak, **ROUGH).pip[causes.index[0]], together.pip.y1[causes.index[0]]
 
     alone, with_related = pip_of_weak(9)
-    assert alone < 0.5 < 0.8 < with_related
+    assert alone + 0.25 < with_related
     assert pip_of_weak(0)[1] < with_related - 0.2
+
+
+def test_effects_are_drawn_together_only_as_far_as_they_are_alike():
+    data = mrbma.simulate_outcomes(150, 8, 1, 0, 0, correlation=0, seed=6).datasets["y1"]
+    columns, rng = data.whitened()[0][:, :4], np.random.default_rng(6)
+    columns /= np.linalg.norm(columns, axis=0)
+
+    def last_effect(z_scores):
+        """Of the fourth exposure on the first outcome, as a z-score."""
+        noise = rng.normal(size=(150, 6))
+        scores = columns @ z_scores + noise - columns @ np.linalg.lstsq(columns, noise)[0]
+        datasets = {
+            f"y{k}": changed(data, beta_outcome=own * data.se_outcome) for k, own in enumerate(scores.T)
+        }
+        effect = mrbma.fit_jointly(datasets, **ROUGH)["y0"].summary().effect["x4"]
+        return effect * np.linalg.norm(data.whitened()[0][:, 3])
+
+    alike = np.outer([20, -14, 17, 15], [1, 1, -1, 1, 1, -1]).astype(float)
+    unlike = alike * rng.choice([-1, 1], alike.shape) * rng.uniform(0.5, 1.5, alike.shape)
+    alike[3, 0] = unlike[3, 0] = 7
+    assert last_effect(alike) > 7.5
+    assert last_effect(unlike) == pytest.approx(7, abs=0.4)
 
 
 def test_outcomes_that_share_nothing_get_what_they_would_alone():

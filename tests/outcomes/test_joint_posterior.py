@@ -10,6 +10,7 @@ import mrbma
 from mrbma.inference.joint import planning, sampling
 from mrbma.inference.joint.target import OutcomeTarget
 from mrbma.inference.mcmc.settings import Request
+from mrbma.model import joint
 from mrbma.model.column_prior import ColumnPrior
 from mrbma.model.joint import joint_design
 from mrbma.model.measurement_error import Leak
@@ -47,8 +48,8 @@ def without_further_unknowns(design, exposures):
         scaled=design.scaled[own],
         mean=design.mean[own],
         variant_of=design.variant_of[own],
-        scales=np.array([3.0]),
-        scale_prior=np.ones(1),
+        scales=np.array([3.0, 8.0, 20.0]),
+        scale_prior=np.array([0.2, 0.3, 0.5]),
         variances=np.ones((2, variants)),
         concentration=np.array([3.0, 1.0]),
         rivals=Rivals(np.zeros(0, int), np.zeros(0, int), np.zeros((0, variants), bool)),
@@ -68,8 +69,10 @@ def without_further_unknowns(design, exposures):
 def test_the_sampler_matches_enumeration(outcomes, exposures, prior, monkeypatch):
     # So many exchanges that a fault in them would show.
     monkeypatch.setattr(planning, "_BLIND_EXCHANGES", 2.0)
+    # Effects so alike that this part of the prior moves PIPs by several times the error allowed.
+    monkeypatch.setattr(joint, "LEAST_SPREAD", 0.02)
     design = tiny(outcomes, exposures, prior, seed=2)
-    pip, on_all, correlation = enumerate_jointly(design, samples=4000 if outcomes > 2 else 700)
+    pip, on_all, correlation = enumerate_jointly(design, samples=4000)
     posteriors, draws = sampling.sample_jointly(
         design, Request(0.005, 4, None), np.random.default_rng(1), map, False
     )

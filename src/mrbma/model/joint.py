@@ -1,6 +1,6 @@
 """Several outcomes in one model. docs/several-outcomes.md explains it.
 
-Each outcome has a `RobustDesign` on the variants that it has. Two things tie them together.
+Each outcome has a `RobustDesign` on the variants that it has. Three things tie them together.
 
 *Residuals.* A variant's residuals e are N(0, Ω⁻¹) over the outcomes. An outcome's τ is its diagonal entry of
 Ω: the precision of its residual, given the others'. Scaled to a unit diagonal, Ω is independent of the τ, and
@@ -14,6 +14,15 @@ whose mean is q. Otherwise it acts on each outcome independently. With p_j the p
 
 where ρ, the group's *sharing*, is uniform on 0 to 1. Whatever ρ is, each outcome taken alone has the
 inclusion probability p_j. Under a beta-binomial prior, each group has its own unknown p, its *rate*.
+
+*Effects.* Let w be an effect less its prior mean, over its prior standard deviation. Where exposure j acts on
+outcome k,
+
+    w_jk = s_k √(1 − δ²) m_j + δ ε_jk        m_j, ε_jk ~ N(0, 1)
+
+m_j is the exposure's *common effect*, δ the *spread* about it, and s_k the outcome's *sign*, 1 or −1. An
+outcome whose sign is 0 has w_jk = ε_jk. Either way w_jk is N(0, 1), as in a single fit. An outcome's scale
+lies an *offset* of some places from a common one in the list of scales, and stops at that list's ends.
 """
 
 from __future__ import annotations
@@ -36,6 +45,14 @@ from mrbma.model.robust_design import RobustDesign
 NEW_GROUP_WEIGHT = 0.3
 # The Beta prior of a reach: a shared cause acts on four outcomes in five, and seldom on under half.
 REACH = (4.0, 1.0)
+# The spread's logarithm is uniform from this up to 1. Two outcomes' effects then correlate at 0 to 0.96. A
+# closer tie would rule out a weak effect on one outcome where the others' are strong.
+LEAST_SPREAD = 0.2
+# The chance of a sign of 0, so that one outcome with unlike effects need not part all the others.
+UNLIKE = 0.1
+# Each further place from the common scale, a factor of √2, is this much less likely. The single fit's prior
+# falls at the same rate, and leaves room for outcomes whose studies differ greatly in power.
+OFFSET_RATIO = 0.5
 JOINT_MOVES = ("exchange", "redraw")
 
 

@@ -82,8 +82,11 @@ class RobustDesign:
             rows -= rows @ directions.T * (1 - 1 / np.sqrt(1 + variances)) @ directions
         return rows
 
-    def weigh(self, rows: np.ndarray, nuisance: Nuisance) -> np.ndarray:
-        """`rows` times the residuals' precision. Products with plain rows then come out as if whitened."""
-        roots, directions = np.sqrt(nuisance.weights), self.leak.directions
-        rows, variances = rows * roots, self.leak.variances[nuisance.leak]
+    def weigh(self, rows: np.ndarray, weights: np.ndarray, leak: int | np.ndarray) -> np.ndarray:
+        """`rows` times the residuals' precision. Products with plain rows then come out as if whitened.
+
+        `weights` and `leak` are those of a `Nuisance`, either for all rows or for each.
+        """
+        roots, directions = np.sqrt(weights), self.leak.directions
+        rows, variances = rows * roots, self.leak.variances[leak]
         return (rows - rows @ directions.T * (variances / (1 + variances)) @ directions) * roots

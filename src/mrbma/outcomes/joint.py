@@ -25,8 +25,9 @@ from mrbma.runtime import resolve_cores, thread_map
 
 # Beyond this, the work on the residuals' correlation outgrows that on the outcomes themselves.
 MAX_OUTCOMES = 50
-# Twice that of `fit`. A doubt that the outcomes share cannot be averaged out within any one outcome's turn.
-TOLERANCE = 0.01
+# Four times that of `fit`. A doubt that the outcomes share, such as whether a weak effect on all of them is
+# real, cannot be averaged out within one outcome's turn. It sets the run's length, and most PIPs do better.
+TOLERANCE = 0.02
 
 
 def fit_jointly(
@@ -43,7 +44,8 @@ def fit_jointly(
     """Find which exposures cause which of several related outcomes.
 
     Each outcome has the robust model. Their residuals may correlate, and evidence that an exposure acts on
-    one raises its prior for the others as far as the data show that they share causes.
+    one raises its prior for the others as far as the data show that they share causes. Its effects on them
+    are drawn together as far as the data show that they are alike.
 
     Parameters
     ----------

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mrbma.inference.joint.planning import JointPlan
+from mrbma.inference.joint.planning import PASSES, REDRAW_WHILE_SHARED, JointPlan
 from mrbma.inference.joint.target import OutcomeTarget
 from mrbma.inference.kernels.chain import Walker
 from mrbma.inference.kernels.compiler import aligned_zeros, whole_lanes
 from mrbma.inference.kernels.compiler.shelf import new_shelf
+from mrbma.inference.kernels.joint.effects import COMMON, Likeness
 from mrbma.inference.kernels.joint.exchange import Exchanges
 from mrbma.inference.kernels.joint.precision import Errors
 from mrbma.inference.kernels.joint.redraw import Redraws
@@ -22,6 +23,8 @@ from mrbma.inference.mcmc.robust_chains import in_lanes
 from mrbma.model import joint
 from mrbma.model.joint import JointDesign
 
+Start = tuple[Errors, Groups, Likeness]
+
 
 def first_errors(design: JointDesign, precisions: list[float]) -> Errors:
     """At first the residuals are uncorrelated, and each has the precision that it has in a fit of its own."""
@@ -32,6 +35,7 @@ def first_errors(design: JointDesign, precisions: list[float]) -> Errors:
         variants=design.variants,
         wishart_degrees=design.wishart_degrees,
         foreseen=aligned_zeros(1, width)[0],
+        slopes=np.zeros(count),
         root=np.zeros((count, count)),
         ellipse=np.zeros((3, count)),
     )
@@ -60,10 +64,31 @@ def first_groups(design: JointDesign, *, together: bool) -> Groups:
     )
 
 
+def first_likeness(design: JointDesign, errors: Errors, levels: list[int]) -> Likeness:
+    """At first the effects are unrelated, and each outcome has the scale that it has in a fit of its own."""
+    first, columns = design.designs[0], max(len(own.sigma) for own in design.designs)
+    common = np.zeros(1, COMMON)[0]
+    common.level, common.spread = int(np.median(levels)), 0.5
+    return Likeness(
+        common=common,
+        offsets=np.array(levels) - common.level,
+        signs=np.zeros(len(levels), np.int64),
+        weights=np.zeros(columns),
+        pulls=np.zeros(columns),
+        precision=errors.precision,
+        exposures=len(design.inclusion),
+        scales=first.scales,
+        log_scale_prior=np.log(first.scale_prior),
+        log_offset_ratio=float(np.log(joint.OFFSET_RATIO)),
+        log_sign_prior=np.log([joint.UNLIKE, (1 - joint.UNLIKE) / 2]),
+        least_spread=joint.LEAST_SPREAD,
+    )
+
+
 def _new_exchanges(plan: JointPlan, errors: Errors) -> Exchanges:
     return Exchanges(
         pairs=plan.pairs,
-        totals=_totals(plan.exchanges),
+        totals=running_totals(plan.exchanges if plan.exchanges.any() else np.ones(1)),
         per_round=float(plan.exchanges.sum()),
         counts=np.zeros(2, np.int64),
         effects=np.zeros(len(errors.values)),
@@ -72,30 +97,26 @@ def _new_exchanges(plan: JointPlan, errors: Errors) -> Exchanges:
 
 
 def _new_redraws(plan: JointPlan, errors: Errors) -> Redraws:
-    count, bordered = len(errors.values), len(errors.values) + 1
+    count, bordered = len(errors.values), len(errors.values) + 2
     return Redraws(
-        totals=_totals(plan.redraws),
-        per_round=float(plan.redraws.sum()),
+        planned=plan.redraws,
+        while_shared=REDRAW_WHILE_SHARED,
         counts=np.zeros(2, np.int64),
         outcomes=np.zeros(count, np.int64),
+        counting=np.arange(count),
         columns=aligned_zeros(*errors.values.shape),
         tables=aligned_zeros(3 * bordered, whole_lanes(bordered)).reshape(3, bordered, -1),
-        log_own=np.zeros(bordered),
+        own=np.zeros((3, bordered)),
         log_odds=np.zeros(count),
         sets=np.zeros((2, count), bool),
     )
 
 
-def _totals(weights: np.ndarray) -> np.ndarray:
-    return running_totals(weights if weights.any() else np.ones(1))
-
-
 class JointChain(Chain):
-    """Takes over each target's chain with this `number`. It changes `errors` and `groups` in place."""
+    """Takes over each target's chain with this `number`. It changes `start` in place."""
 
-    def __init__(
-        self, targets: Sequence[OutcomeTarget], number: int, errors: Errors, groups: Groups, plan: JointPlan
-    ) -> None:
+    def __init__(self, targets: Sequence[OutcomeTarget], number: int, start: Start, plan: JointPlan) -> None:
+        errors, groups, likeness = start
         self._targets, self._number = targets, number
         self._chains = [target.chain(number) for target in targets]
         self.rng, self.rounds, self._turns = self._chains[0].rng, 0, 0
@@ -103,11 +124,14 @@ class JointChain(Chain):
         self.ties = Ties(
             errors=errors,
             groups=groups,
+            likeness=likeness,
             exchanges=_new_exchanges(plan, errors),
             redraws=_new_redraws(plan, errors),
+            passes=PASSES,
             drawn_precision=np.zeros((draws, count, count), np.float32),
         )
-        groups.acts[:], groups.counts[:] = 0, 0
+        # New chains have drawn no effects yet, so none are counted.
+        likeness.weights[:], likeness.pulls[:], groups.acts[:], groups.counts[:] = 0, 0, 0, 0
         for acts, chain in zip(groups.acts, self._chains, strict=True):
             acts[:] = np.isin(np.arange(len(acts)), chain.members) & (groups.inclusion > 0)
         np.add.at(groups.counts, groups.group_of, groups.acts)

@@ -13,18 +13,21 @@ from mrbma.model.joint import reach_shares
 # most. Two that are seen to come and go have up to one more.
 _BLIND_EXCHANGES, _NEIGHBOURS = 0.05, 6
 _LEAST_SIMILARITY, _MOST_SHARED = 0.4, 64
-# An exposure is redrawn in every round if its outcomes come and go together: if their number has this much
+# A round makes this many passes over what ties the outcomes together. Three cost about as much as the turns.
+PASSES = 3
+# An exposure is redrawn in every pass if its outcomes come and go together: if their number has this much
 # more variance than it would with each on its own.
 _UNSTEADY = 1.0
-_BLIND_REDRAWS, _MOST_REDRAWS = 0.3, 12
+# Further redraws in a pass: for each certain cause of any outcome, and for all exposures together.
+_REDRAWS_OF_CAUSE, _BLIND_REDRAWS, _MOST_REDRAWS = 0.03, 0.3, 12
+# The least chance of a redraw in a pass, while an exposure acts on several outcomes.
+REDRAW_WHILE_SHARED = 0.5
 
 
 class JointPlan(NamedTuple):
-    """Weights are the expected number of proposals in a round."""
-
     pairs: np.ndarray
-    exchanges: np.ndarray  # by pair
-    redraws: np.ndarray  # by exposure
+    exchanges: np.ndarray  # by pair, the expected number of proposals in a round
+    redraws: np.ndarray  # by exposure, the chance of a proposal in a pass
 
 
 def plan_joint_moves(members: list[np.ndarray], is_free: np.ndarray, scorer: Scorer) -> JointPlan:
@@ -43,6 +46,7 @@ def plan_joint_moves(members: list[np.ndarray], is_free: np.ndarray, scorer: Sco
     reach = np.arange(shares.shape[1])
     pips = np.array([reach_shares([own], len(is_free))[:, 1] for own in members])
     excess = shares @ reach**2 - (shares @ reach) ** 2 - (pips * (1 - pips)).sum(axis=0)
-    redraws = np.clip(excess / _UNSTEADY, 0, 1) + _BLIND_REDRAWS * (shared**2 + is_free / max(len(free), 1))
+    redraws = np.maximum(excess, 0) / _UNSTEADY + _REDRAWS_OF_CAUSE * np.sqrt(pips.max(axis=0))
+    redraws = np.minimum(redraws + _BLIND_REDRAWS / max(len(free), 1), 1) * is_free
     redraws *= _MOST_REDRAWS / max(redraws.sum(), _MOST_REDRAWS)
     return JointPlan(np.column_stack([leaders[rows], free[columns]]), exchanges[rows, columns], redraws)

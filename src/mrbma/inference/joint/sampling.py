@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mrbma.inference.joint.chains import JointChain, first_errors, first_groups
+from mrbma.inference.joint.chains import JointChain, Start, first_errors, first_groups, first_likeness
 from mrbma.inference.joint.planning import plan_joint_moves
 from mrbma.inference.joint.target import OutcomeTarget
 from mrbma.inference.mcmc.chains import Chains
@@ -22,6 +22,8 @@ def sample_jointly(
     targets = [
         OutcomeTarget(design, outcome, request.chains, mapper) for outcome in range(len(design.designs))
     ]
+    for target in targets[1:]:
+        target.share_directions(targets[0])
     coupling = _Coupling(design, targets, mapper)
     return sample_together(targets, coupling.couple, request, rng, progress), coupling.draws()
 
@@ -37,25 +39,25 @@ class _Coupling:
     def couple(self, by_outcome: list[Chains]) -> Chains:
         if self._joint:
             members = [chains.drawn("members") for chains in self._by_outcome]
-            starts = [(chain.ties.errors, chain.ties.groups) for chain in self._joint]
+            starts = [(chain.ties.errors, chain.ties.groups, chain.ties.likeness) for chain in self._joint]
         else:
             members = [padded(chains.positions) for chains in by_outcome]
-            precisions = [target.typical_precision for target in self._targets]
-            starts = [
-                (first_errors(self._design, precisions), first_groups(self._design, together=number % 2 == 0))
-                for number in range(len(members[0]))
-            ]
+            starts = [self._first_start(number) for number in range(len(members[0]))]
         moves = plan_joint_moves(members, self._design.inclusion > 0, self._targets[0].scorer)
         self._by_outcome = by_outcome
-        self._joint = [
-            JointChain(self._targets, number, *start, moves) for number, start in enumerate(starts)
-        ]
+        self._joint = [JointChain(self._targets, number, start, moves) for number, start in enumerate(starts)]
         plans = [chains.plan for chains in by_outcome]
         plan = plans[0]._replace(
             steps_per_round=sum(plan.steps_per_round for plan in plans),
             round_cost=sum(plan.round_cost for plan in plans),
         )
         return Chains(self._joint, plan, self._map)
+
+    def _first_start(self, number: int) -> Start:
+        design, targets = self._design, self._targets
+        errors = first_errors(design, [target.typical_precision for target in targets])
+        likeness = first_likeness(design, errors, [target.typical.scale for target in targets])
+        return errors, first_groups(design, together=number % 2 == 0), likeness
 
     def draws(self) -> JointDraws:
         count, ties = self._by_outcome[0].batches * DRAWS_PER_BATCH, [chain.ties for chain in self._joint]

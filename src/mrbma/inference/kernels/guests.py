@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, inlined, load, log, repeat, routine, section, total
+from mrbma.inference.kernels.compiler import inlined, log, routine, section
 from mrbma.inference.kernels.factor import Model
 from mrbma.inference.kernels.moments import Moments
 from mrbma.inference.kernels.moves import Proposals, draw
@@ -60,7 +60,6 @@ def invite(
 
     for place in range(first, count):
         moments.log_odds[place] = stock.log_odds[held[place]] - invitations.log_chance[held[place]]
-        _multiply_with_earlier(stock, state, place)
     offer(invitations.joining[:count], proposals.joining)
 
 
@@ -72,17 +71,6 @@ def log_chance_of_guests(state: State, invitations: Invitations, model: Model) -
         if model.members[slot] > state.outcome_place:
             log_chance += invitations.log_chance[state.held[model.members[slot]]]
     return log_chance
-
-
-@section
-def _multiply_with_earlier(stock: Stock, state: State, place: int) -> None:
-    for version, rows in enumerate(stock.row_of):
-        guest, products = stock.rows[rows[state.held[place]]], state.unweighted[version]
-        for other in range(place + 1):
-            host, sums = stock.rows[rows[state.held[other]]], repeat(0.0)
-            for i in range(0, len(guest), LANES):
-                sums += load(guest, i) * load(host, i)
-            products[place, other] = products[other, place] = total(sums)
 
 
 @inlined

@@ -15,7 +15,7 @@ from mrbma.inference.kernels.moments import Moments
 from mrbma.inference.kernels.stars import prepare_stars, tally_stars
 from mrbma.inference.kernels.steps import take_steps
 from mrbma.inference.kernels.unknowns import Residuals, update_unknowns
-from mrbma.inference.kernels.weighing import HELD, VERSION, State, Stock, weigh
+from mrbma.inference.kernels.weighing import HELD, VERSION, State, Stock, renew_products, weigh
 from mrbma.model.padding import NONE
 
 # This affects only speed. The version mixes much faster than the weights do.
@@ -57,6 +57,7 @@ def advance_robustly(
     for round_ in range(start, stop):
         if invitations.rate > 0:
             invite(stock, state, invitations, moments, model, proposals, rng)
+        renew_products(stock, state, state.levels[VERSION])
         if len(stock.row_of) > 1 and round_ % _ROUNDS_PER_VERSION == 0:
             _update_version(stock, state, model, spare, few, reweigher.few_places, counting, rng)
         places = counting[: state.counts[HELD]]
@@ -113,6 +114,7 @@ def _update_version(
     """A Metropolis step to another version, by the Bayes factor. Given the effects, it would seldom move."""
     size, versions, present = model.totals.count, len(stock.row_of), state.levels[VERSION]
     proposed = (present + 1 + int(rng.random() * (versions - 1))) % versions
+    renew_products(stock, state, proposed)
     for slot in range(size):
         places[slot] = model.members[slot]
     places[size], gain = state.outcome_place, 0.0

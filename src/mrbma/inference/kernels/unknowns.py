@@ -19,6 +19,7 @@ from mrbma.inference.kernels.compiler import (
     where_less,
 )
 from mrbma.inference.kernels.describe import Descriptions
+from mrbma.inference.kernels.products import add, clear, combine_rows
 from mrbma.inference.kernels.weighing import DIRECT, LEAK, SCALE, VERSION, State, Stock
 from mrbma.model.padding import NONE
 
@@ -50,10 +51,11 @@ def update_unknowns(
     rng: np.random.Generator,
 ) -> None:
     """`drawn` has one row, whose members are columns of the design."""
-    _find_residuals(stock, state, work, drawn)
-    _update_scale(stock, state, work, drawn, residual_sd, rng)
+    _subtract_effects(stock.rows, stock.row_of[state.levels[VERSION]], drawn, work.residual)
+    if len(stock.scales):  # A joint chain has none here, since its outcomes' scales depend on each other.
+        _update_scale(stock, state, work, drawn, residual_sd, rng)
     if stock.shrinkage.shape[1]:
-        _update_leak(stock, state, work, residual_sd, rng)
+        _update_leak(stock, state, work, drawn, residual_sd, rng)
     _restore_foreseen(stock, state, work, residual_sd)
     _update_classes(stock, state, work, residual_sd, rng)
     for column in drawn.members[0]:
@@ -61,15 +63,14 @@ def update_unknowns(
             work.sums[PROBABILITY, stock.variant_of[column]] += 1 - work.chance[stock.variant_of[column]]
 
 
-@section
-def _find_residuals(stock: Stock, state: State, work: Residuals, drawn: Descriptions) -> None:
-    rows = stock.row_of[state.levels[VERSION]]
-    for i in range(0, len(work.residual), LANES):
-        residual, slot = load(stock.rows[rows[-1]], i), 0
-        while drawn.members[0, slot] != NONE:
-            residual -= drawn.effect[0, slot] * load(stock.rows[rows[drawn.members[0, slot]]], i)
-            slot += 1
-        store(work.residual, i, residual)
+@routine
+def _subtract_effects(table: np.ndarray, rows: np.ndarray, drawn: Descriptions, out: np.ndarray) -> None:
+    """The outcome's row of `table`, less the members' rows times their effects."""
+    clear(out)
+    add(out, 1.0, table[rows[-1]])
+    for slot, column in enumerate(drawn.members[0]):
+        if column != NONE:
+            add(out, -drawn.effect[0, slot], table[rows[column]])
 
 
 @section
@@ -95,29 +96,33 @@ def _update_scale(
 
 @section
 def _update_leak(
-    stock: Stock, state: State, work: Residuals, residual_sd: float, rng: np.random.Generator
+    stock: Stock,
+    state: State,
+    work: Residuals,
+    drawn: Descriptions,
+    residual_sd: float,
+    rng: np.random.Generator,
 ) -> None:
     """Its level with b integrated out, and then b."""
-    along, width = work.along, stock.shrinkage.shape[1]
-    for direction in range(0, width, LANES):
-        store(along, direction, repeat(0.0))
-    for i in range(len(state.classes)):
-        standard = work.residual[i] * stock.root_weights[state.classes[i], i] / residual_sd
-        for direction in range(0, width, LANES):
-            store(along, direction, load(along, direction) + standard * load(stock.directions[i], direction))
-    for level in range(len(stock.shrinkage)):
-        work.odds[level] = stock.log_leak_prior[level]
-        for direction in range(width):
-            work.odds[level] += 0.5 * stock.shrinkage[level, direction] * along[direction] ** 2
-    state.levels[LEAK] = _choose(work.odds[: len(stock.shrinkage)], rng.random())
+    along, shrinkage = work.along, stock.shrinkage
+    # As in `weigh`, the products start from the unweighted ones, and only direct effects are visited.
+    _subtract_effects(stock.along, stock.row_of[state.levels[VERSION]], drawn, along)
+    for i in state.direct[: state.counts[DIRECT]]:
+        lost = work.residual[i] * (1 - stock.root_weights[state.classes[i], i])
+        add(along, -lost, stock.directions_by_variant[i])
+    for level in range(len(shrinkage)):
+        squares = repeat(0.0)
+        for direction in range(0, len(along), LANES):
+            squares += load(shrinkage[level], direction) * load(along, direction) * load(along, direction)
+        work.odds[level] = stock.log_leak_prior[level] + 0.5 * total(squares) / residual_sd**2
+    state.levels[LEAK] = level = _choose(work.odds[: len(shrinkage)], rng.random())
 
-    for direction, shrinkage in enumerate(stock.shrinkage[state.levels[LEAK]]):
-        along[direction] = shrinkage * along[direction] + np.sqrt(shrinkage) * rng.standard_normal()
-    for i in range(len(state.classes)):
-        products = repeat(0.0)
-        for direction in range(0, width, LANES):
-            products += load(along, direction) * load(stock.directions[i], direction)
-        work.leak[i] = total(products)
+    if shrinkage[level, 0] > 0:
+        for direction, share in enumerate(shrinkage[level]):
+            along[direction] = share * along[direction] / residual_sd + np.sqrt(share) * rng.standard_normal()
+        combine_rows(stock.directions, along, work.leak)
+    else:
+        clear(work.leak)
 
 
 @section

@@ -12,6 +12,7 @@ import numpy as np
 
 from mrbma.inference.kernels.compiler import LANES, inlined, load, repeat, routine, section, store
 from mrbma.inference.kernels.moments import Moments
+from mrbma.inference.kernels.products import multiply_rows
 from mrbma.model.padding import NONE
 
 # Places in `State.levels`, and entries of `State.counts`.
@@ -39,11 +40,14 @@ class Stock(NamedTuple):
     variant_of: np.ndarray
     root_weights: np.ndarray  # class, variant: 1 / √v
     concentration: np.ndarray
-    directions: np.ndarray  # of the leak, by variant
+    directions: np.ndarray  # of the leak: direction, variant
+    directions_by_variant: np.ndarray  # the same, transposed
     along: np.ndarray  # each row's products with those directions
     shrinkage: np.ndarray  # level, direction: the leak's variance, over 1 more than that
     log_leak_prior: np.ndarray  # by level, with the determinant that comes of integrating the leak out
-    lam: float
+    # A joint chain changes the outcome's row in every round, and the one entry of `lam` with it.
+    outcome_changes: bool
+    lam: np.ndarray
 
 
 class State(NamedTuple):
@@ -57,9 +61,22 @@ class State(NamedTuple):
     held: np.ndarray  # columns of the design; the chain's moments number them by their place here
     outcome_place: int  # in `held`
     unweighted: np.ndarray  # by version, the products of the held columns
+    held_rows: np.ndarray  # scratch, by held column
     band: np.ndarray  # scratch: variant of a band, column
     band_directions: np.ndarray  # scratch: variant of a band, direction
     along: np.ndarray  # scratch: direction, column
+
+
+@routine
+def renew_products(stock: Stock, state: State, version: int) -> None:
+    """Bring one version's `state.unweighted` up to date, for the columns that change between rounds."""
+    rows, products, count = state.held_rows, state.unweighted[version], state.counts[HELD]
+    for place in range(count):
+        rows[place] = stock.row_of[version, state.held[place]]
+    for place in range(state.outcome_place + int(not stock.outcome_changes), count):
+        multiply_rows(stock.rows, rows[: place + 1], stock.rows[rows[place]], products[place])
+        for other in range(place):
+            products[other, place] = products[place, other]
 
 
 @routine
@@ -110,7 +127,9 @@ def _gather_band(
         factor = np.sqrt((1 - root) / (1 + root))
         for direction in range(0, directions, LANES):
             store(
-                state.band_directions[i], direction, factor * load(stock.directions[variants[i]], direction)
+                state.band_directions[i],
+                direction,
+                factor * load(stock.directions_by_variant[variants[i]], direction),
             )
 
 
@@ -118,7 +137,7 @@ def _gather_band(
 def _apply_prior(stock: Stock, state: State, places: np.ndarray, outcome: int, moments: Moments) -> float:
     """Multiply each column by its sigma, and scale the outcome as the kernels expect."""
     count, gram, sigma = len(places), moments.gram_rows, moments.units
-    outcome_scale = np.sqrt(gram[outcome, outcome] + stock.lam)
+    outcome_scale = np.sqrt(gram[outcome, outcome] + stock.lam[0])
     for a in range(count):
         column = state.held[places[a]]
         sigma[a] = stock.sigma[column] * (stock.scales[state.levels[SCALE]] if stock.scaled[column] else 1.0)

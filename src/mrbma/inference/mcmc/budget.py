@@ -61,7 +61,10 @@ class Budget:
     @staticmethod
     def next_check(chains: Chains, shortfall: float, least: float) -> int:
         """For a run that must be about `shortfall` times longer, and have at least `least` rounds."""
-        wanted = max(chains.rounds * np.clip(settings.MARGIN * shortfall, *settings.GROWTH), least)
+        effort = chains.rounds * chains.plan.round_cost
+        most = max(1 + settings.EFFORT_BETWEEN_CHECKS / effort, settings.GROWTH_OF_LONG_RUN)
+        growth = min(np.clip(settings.MARGIN * shortfall, *settings.GROWTH), most)
+        wanted = max(chains.rounds * growth, least)
         stretches = STRETCHES_PER_CHAIN * chains.rounds_per_batch
         return int(np.ceil(wanted / stretches)) * stretches
 

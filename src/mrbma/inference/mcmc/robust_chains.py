@@ -41,6 +41,7 @@ def in_lanes(table: np.ndarray) -> np.ndarray:
 
 def new_stock(design: RobustDesign) -> Stock:
     variances, leak = design.leak.variances, design.leak
+    directions_by_variant = in_lanes(leak.directions.T)
     return Stock(
         rows=in_lanes(design.rows),
         row_of=design.row_of,
@@ -54,11 +55,13 @@ def new_stock(design: RobustDesign) -> Stock:
         variant_of=design.variant_of,
         root_weights=in_lanes(design.variances**-0.5),
         concentration=design.concentration,
-        directions=in_lanes(leak.directions.T),
-        along=design.rows @ leak.directions.T,
-        shrinkage=variances / (1 + variances),
+        directions=in_lanes(directions_by_variant.T),
+        directions_by_variant=directions_by_variant,
+        along=design.rows @ directions_by_variant,
+        shrinkage=in_lanes(variances / (1 + variances)),
         log_leak_prior=np.log(leak.prior) - np.log1p(variances).sum(axis=1) / 2,
-        lam=design.lam,
+        outcome_changes=False,
+        lam=np.array([design.lam], float),
     )
 
 
@@ -122,7 +125,7 @@ class RobustChain(Chain):
         self._direct, self._counts = np.resize(direct, variants + 1), np.array([len(direct), len(self._held)])
         choices = max(len(stock.scales), len(stock.shrinkage), whole_lanes(1) * len(start.shares))
         residual, leak, chance, uniforms = aligned_zeros(4, padded)
-        along, odds = np.zeros(stock.directions.shape[1]), aligned_zeros(1, choices)[0]
+        along, odds = np.zeros(len(stock.directions)), aligned_zeros(1, choices)[0]
         self.residuals = Residuals(residual, leak, chance, uniforms, aligned_zeros(3, padded), along, odds)
         self.drawn_classes = np.zeros((batches * DRAWS_PER_BATCH, variants), np.int8)
         self.drawn_levels = np.zeros((batches * DRAWS_PER_BATCH, len(start.levels)), np.int64)
@@ -147,7 +150,7 @@ class RobustChain(Chain):
     def _make_room(self, members: list[int]) -> None:
         super()._make_room(members)
         residents, stock, capacity = self._residents, self._residents.stock, len(self.walker.model.members)
-        fixed, directions = len(residents.held), stock.directions.shape[1]
+        fixed, directions = len(residents.held), len(stock.directions)
         width = whole_lanes(fixed + (capacity + MOST_INVITED if residents.rate else 0))
         self._held = np.resize(self._held, width)
         unweighted = np.zeros((len(stock.row_of), width, width))
@@ -159,6 +162,7 @@ class RobustChain(Chain):
             held=self._held,
             outcome_place=fixed - 1,
             unweighted=unweighted,
+            held_rows=np.zeros(width, np.int64),
             band=aligned_zeros(BAND, width),
             band_directions=aligned_zeros(BAND, directions),
             along=aligned_zeros(directions, width),

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from mrbma.inference.costs import reweighing_cost
-from mrbma.inference.kernels.factor import new_model
-from mrbma.inference.kernels.moments import Moments
-from mrbma.inference.kernels.stars import TALLY_ROWS, Focus, new_stars, tally_models
+from mrbma.inference.kernels.stars import TALLY_ROWS, Focus
 from mrbma.inference.kernels.unknowns import WEIGHT
-from mrbma.inference.kernels.weighing import RIDGE, SCALE
+from mrbma.inference.kernels.weighing import SCALE
 from mrbma.inference.mcmc.chains import Chains, Plan
 from mrbma.inference.mcmc.robust_chains import Residents, RobustChain, Start, new_stock
 from mrbma.inference.mcmc.robust_results import drawn_unknowns, robust_posterior
+from mrbma.inference.mcmc.robust_tallies import DRAWS_PER_PASS, Draw, DrawTallier
 from mrbma.inference.mcmc.settings import DRAWS_PER_BATCH, MANY_VARIANTS, RHAT_LIMIT_FOR_MANY, ROBUST_ECONOMY
 from mrbma.inference.mcmc.target import Target
 from mrbma.inference.scorer import Scorer
@@ -28,7 +25,6 @@ from mrbma.runtime import Mapper
 
 # These affect only speed and memory.
 _MOST_DRAWN_CLASSES, _LEAST_BATCHES = 30_000_000, 32
-_DRAWS_PER_PASS = 16
 
 
 class RobustTarget(Target):
@@ -114,73 +110,27 @@ class RobustTarget(Target):
             )
         )
         everything, variants = self.scorer.everything, np.arange(classes.shape[1])
+        tallier = DrawTallier(self.design, self._stock, everything)
         tallies = np.zeros((len(groups), TALLY_ROWS, len(everything.columns)))
 
+        def as_drawn(draw: int) -> Draw:
+            nuisance = Nuisance(1 / self.design.variances[classes[draw], variants], *levels[draw])
+            chain, number = divmod(draw, chains.batches * DRAWS_PER_BATCH)
+            return self._as_drawn(members[draw][members[draw] != NONE], nuisance, chain, number)
+
         def tally_group(group: int) -> None:
-            for start in range(0, groups.shape[1], _DRAWS_PER_PASS):
-                draws = groups[group, start : start + _DRAWS_PER_PASS]
-                models = [row[row != NONE] for row in members[draws]]
-                nuisances = [
-                    Nuisance(1 / self.design.variances[classes[draw], variants], *levels[draw])
-                    for draw in draws
-                ]
-                weighed = self._moments(models, nuisances)
-                for draw, model, nuisance, moments in zip(draws, models, nuisances, weighed, strict=True):
-                    moments = self._as_drawn(
-                        moments, nuisance, *divmod(draw, chains.batches * DRAWS_PER_BATCH)
-                    )
-                    room = new_model(moments, len(model) + 1), new_model(moments, len(model) + 1)
-                    tally_models(
-                        (moments, *room, new_stars(everything, len(model) + 1)), model[None], tallies[group]
-                    )
+            for start in range(0, groups.shape[1], DRAWS_PER_PASS):
+                tallier.add(
+                    list(map(as_drawn, groups[group, start : start + DRAWS_PER_PASS])), tallies[group]
+                )
 
         list(self._map(tally_group, range(len(groups))))
         return tallies[..., : self.scorer.count] / groups.shape[1]
 
-    def _as_drawn(self, moments: Moments, nuisance: Nuisance, chain: int, draw: int) -> Moments:
-        """The moments under which a draw was made. In a joint fit, they depend on the other outcomes too."""
-        return moments
-
-    def _moments(self, models: list[np.ndarray], nuisances: list[Nuisance]) -> Iterator[Moments]:
-        """Of `design.given` each nuisance, with the rows of X′X for its model, in one pass over the data."""
-        design, rows, directions = self.design, self.design.rows, self.design.leak.directions
-        wanted = [
-            design.row_of[each.version, np.append(model, -1)]
-            for model, each in zip(models, nuisances, strict=True)
-        ]
-        weighted = [design.weigh(rows[own], each) for own, each in zip(wanted, nuisances, strict=True)]
-        products = np.split(np.vstack(weighted) @ rows.T, np.cumsum([len(own) for own in wanted])[:-1])
-        weights = np.array([each.weights for each in nuisances])
-        step = max(1, 100_000 // rows.shape[1])
-        squares = np.hstack(
-            [weights @ (rows[start : start + step] ** 2).T for start in range(0, len(rows), step)]
-        )
-        for model, nuisance, product, square in zip(models, nuisances, products, squares, strict=True):
-            row_of, sigma = design.row_of[nuisance.version], design.sigma_at(nuisance.scale)
-            square = square[row_of] * (1 + RIDGE)
-            if (shrinkage := self._stock.shrinkage[nuisance.leak]).any():
-                direct = np.flatnonzero(nuisance.weights < 1)
-                lost = (
-                    rows[np.ix_(row_of, direct)]
-                    * (1 - np.sqrt(nuisance.weights[direct]))
-                    @ directions[:, direct].T
-                )
-                square -= (self._stock.along[row_of] - lost) ** 2 @ shrinkage
-            outcome_scale, product = (
-                np.sqrt(square[-1] + design.lam),
-                product.take(row_of[:-1], axis=1) * sigma,
-            )
-            mean, gram_row_of = design.mean / (sigma * outcome_scale), np.full(len(sigma), NONE)
-            gram_row_of[model] = np.arange(len(model))
-            yield self.scorer.moments._replace(
-                gram_rows=product[:-1] * sigma[model, None],
-                row_of=gram_row_of,
-                diagonal=square[:-1] * sigma**2 + 1,
-                cross=product[-1] / outcome_scale + mean,
-                mean=mean,
-                units=sigma * outcome_scale,
-                most_cancellation=np.inf,
-            )
+    def _as_drawn(self, model: np.ndarray, nuisance: Nuisance, chain: int, number: int) -> Draw:
+        """The draw with this `number` in its `chain`."""
+        design, sigma = self.design, self.design.sigma_at(nuisance.scale)
+        return Draw(model, nuisance, design.outcome, design.lam, design.mean, sigma, self.scorer.moments)
 
     def _all_valid(self) -> Start:
         return self._start_from(np.zeros(len(self.design.outcome), np.int8))

@@ -88,8 +88,8 @@ class Sampler:
         error = focused.error[self.plan.tallied < exposures].max(initial=0)
         agreement = assess(*self._target.watched(chains), exposures)
         shortfall = max((error / tolerance) ** 2, (agreement.worst - 1) / (self._limit - 1))
-        is_ample = error <= settings.AMPLE * tolerance
-        least = 0 if is_ample else self.budget.worthwhile_rounds(self.plan, self._modes.spent)
+        worthwhile = self.budget.worthwhile_rounds(self.plan, self._modes.spent)
+        least = 0 if error <= settings.AMPLE * tolerance else max(worthwhile, self._target.least_rounds)
         is_settled = error <= tolerance and agreement.within(self._limit) and chains.rounds >= least
         return Review(focused, is_settled, shortfall, least, self._finds_new_mode())
 

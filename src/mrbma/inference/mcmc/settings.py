@@ -28,6 +28,9 @@ FULL_TOLERANCE, FIRST_EFFORTS = 0.002, (3e6, 1e8)
 # With this many variants, the robust model's further unknowns are known so closely that their slow drift
 # cannot move a PIP. R-hat then has the traditional limit.
 MANY_VARIANTS, RHAT_LIMIT_FOR_MANY = 10_000, 1.1
+# The outcomes of a joint fit can stay in one grouping for tens of rounds. A run has at least this many, so
+# that it meets the others, unless its errors are already far within the tolerance.
+LEAST_JOINT_ROUNDS = 1024
 # Errors come from the means of this many stretches of each chain. Longer stretches would be fewer, and
 # shorter ones would understate the error of a slow chain.
 STRETCHES_PER_CHAIN = 16
@@ -75,6 +78,9 @@ WORTH_RETUNING = 6
 LAST_RESTART = 0.25
 # A run grows by this times what it seems to need, within these factors.
 MARGIN, GROWTH = 1.5, (1.25, 16)
+# Once a check is cheap beside the run, a rough guess at the need is not worth following far. A run then
+# grows by at most this much effort for each chain, or by this factor if that is more.
+EFFORT_BETWEEN_CHECKS, GROWTH_OF_LONG_RUN = 3e8, 1.5
 # At `FULL_TOLERANCE`, a run goes on until it has cost this many times its set-up: the mode search and a fixed
 # part, up to a most. It stops sooner once its error is this share of the tolerance.
 RUN_PER_SET_UP, SET_UP_EFFORT, MOST_SET_UP, AMPLE = 3.0, 4e7, 3e8, 0.25

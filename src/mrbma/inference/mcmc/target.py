@@ -25,6 +25,7 @@ class Target:
     # Whether `settle` changes anything.
     settles = False
     least_rhat_limit = RHAT_LIMIT
+    least_rounds = 0
 
     def __init__(self, scorer: Scorer) -> None:
         self.scorer, self.prior = scorer, scorer.prior

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, inlined, load, log, routine, store
+from mrbma.inference.kernels.compiler import LANES, by_reference, inlined, load, log, routine, store
 from mrbma.inference.kernels.compiler.shelf import from_shelf
-from mrbma.inference.kernels.joint.members import add, lay_out, replace_member
-from mrbma.inference.kernels.joint.precision import Errors, foresee, product
+from mrbma.inference.kernels.joint.effects import Likeness, count_effect, effect_of
+from mrbma.inference.kernels.joint.members import lay_out, replace_member
+from mrbma.inference.kernels.joint.precision import Errors, foresee
 from mrbma.inference.kernels.joint.sharing import Groups, move_cause
 from mrbma.inference.kernels.joint.turn import Part
 from mrbma.inference.kernels.moves import draw
+from mrbma.inference.kernels.products import add, product
 from mrbma.inference.kernels.steps import ACCEPTED, PROPOSED
 from mrbma.model.padding import NONE
 
@@ -35,7 +37,13 @@ class Exchanges(NamedTuple):
 
 @routine
 def exchange(
-    shelf: Any, like: Part, exchanges: Exchanges, errors: Errors, groups: Groups, rng: np.random.Generator
+    shelf: Any,
+    like: Part,
+    exchanges: Exchanges,
+    errors: Errors,
+    groups: Groups,
+    likeness: Likeness,
+    rng: np.random.Generator,
 ) -> None:
     """Make one proposal. Every outcome must have had its turn since the chain last grew."""
     pair, acts = exchanges.pairs[draw(exchanges.totals, rng.random())], groups.acts
@@ -49,8 +57,9 @@ def exchange(
     for outcome in range(len(acts)):
         old, new = _sides(acts[outcome], pair)
         if old != NONE:
-            gain += move_cause(groups, outcome, old, new)
-            gain += _replace(from_shelf(shelf, outcome, like), outcome, old, new, exchanges, errors)
+            part = from_shelf(shelf, outcome, like)
+            gain += move_cause(groups, outcome, old, new) + _replace(part, old, new, exchanges, errors)
+            gain += _move_effect(part, old, new, exchanges, likeness, 1.0)
     accepted = log(1 - rng.random()) < gain
     exchanges.counts[PROPOSED] += 1
     exchanges.counts[ACCEPTED] += int(accepted)
@@ -60,6 +69,7 @@ def exchange(
             replace_member(from_shelf(shelf, outcome, like), old, new, exchanges.effects[outcome])
         elif new != NONE:
             move_cause(groups, outcome, new, old)
+            _move_effect(from_shelf(shelf, outcome, like), old, new, exchanges, likeness, -1.0)
             add(errors.values[outcome], -1.0, exchanges.changes[outcome])
 
 
@@ -72,11 +82,22 @@ def _sides(acts: np.ndarray, pair: np.ndarray) -> tuple[int, int]:
 
 
 @inlined
-def _replace(part: Part, outcome: int, old: int, new: int, exchanges: Exchanges, errors: Errors) -> float:
-    """Change one outcome's residuals, and return its share of the log acceptance ratio."""
+def _move_effect(
+    part: Part, old: int, new: int, exchanges: Exchanges, likeness: Likeness, direction: float
+) -> float:
+    """Count the newcomer's effect in place of the leaver's, or undo that. Returns the gain in log prior."""
+    own = by_reference(part.effects)
+    gain = count_effect(likeness, own, old, effect_of(own, old), -direction)
+    return gain + count_effect(likeness, own, new, exchanges.effects[own.outcome], direction)
+
+
+@inlined
+def _replace(part: Part, old: int, new: int, exchanges: Exchanges, errors: Errors) -> float:
+    """Change one outcome's residuals. Returns the gain in log likelihood, with the stretch's Jacobian."""
+    outcome, old_effect = part.effects.outcome, effect_of(by_reference(part.effects), old)
     change, newcomer, values = exchanges.changes[outcome], errors.foreseen, errors.values[outcome]
-    old_effect, old_mean, old_sd = lay_out(part, old, change)
-    _, new_mean, new_sd = lay_out(part, new, newcomer)
+    lay_out(part, old, change)
+    lay_out(part, new, newcomer)
     old_squares, new_squares = product(change, change), product(newcomer, newcomer)
     stretch = np.sqrt(old_squares / new_squares) if old_squares and new_squares else 1.0
     exchanges.effects[outcome] = new_effect = old_effect * np.copysign(stretch, product(change, newcomer))
@@ -85,6 +106,5 @@ def _replace(part: Part, outcome: int, old: int, new: int, exchanges: Exchanges,
 
     foresee(errors, outcome)
     squares = product(change, change) + 2 * (product(change, values) - product(change, errors.foreseen))
-    squares += ((new_effect - new_mean) / new_sd) ** 2 - ((old_effect - old_mean) / old_sd) ** 2
     add(values, 1.0, change)
-    return log(stretch * old_sd / new_sd) - 0.5 * errors.precision[outcome, outcome] * squares
+    return log(stretch) - 0.5 * errors.precision[outcome, outcome] * squares

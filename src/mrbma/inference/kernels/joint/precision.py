@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, inlined, load, log, repeat, routine, store, total
+from mrbma.inference.kernels.compiler import inlined, log, routine
+from mrbma.inference.kernels.products import combine_rows, product
 
 
 class Errors(NamedTuple):
@@ -17,43 +18,39 @@ class Errors(NamedTuple):
     variants: int
     wishart_degrees: float
     foreseen: np.ndarray  # scratch, by variant
+    slopes: np.ndarray  # scratch, by outcome
     root: np.ndarray  # scratch: outcome, outcome
     ellipse: np.ndarray  # scratch: three rows, by outcome
+
+
+class PriorOfTau(NamedTuple):
+    """An outcome's priors give its τ the factor τ^(degrees / 2) exp(pull √τ − squares τ / 2)."""
+
+    degrees: float
+    squares: float
+    pull: float
 
 
 # Rows of `Errors.ellipse`: the centre of a normal distribution, and two points less that centre.
 _CENTRE, _PRESENT, _DRAWN = range(3)
 
 
-@inlined
-def product(first: np.ndarray, second: np.ndarray) -> float:
-    """Of two rows in whole lanes."""
-    sums = repeat(0.0)
-    for i in range(0, len(first), LANES):
-        sums += load(first, i) * load(second, i)
-    return total(sums)
-
-
 @routine
 def foresee(errors: Errors, outcome: int) -> None:
     """Fill `errors.foreseen` with the mean of one outcome's residuals, given the others'."""
-    row, values, width = errors.precision[outcome], errors.values, errors.values.shape[1]
-    for i in range(0, width, LANES):
-        sums = repeat(0.0)
-        for other in range(len(row)):
-            sums -= (0.0 if other == outcome else row[other]) * load(values, other * width + i)
-        store(errors.foreseen, i, sums * (1 / row[outcome]))
+    row, slopes = errors.precision[outcome], errors.slopes
+    for other, entry in enumerate(row):
+        slopes[other] = 0.0 if other == outcome else -entry / row[outcome]
+    combine_rows(errors.values, slopes, errors.foreseen)
 
 
 @routine
-def update_precision(
-    errors: Errors, outcome: int, degrees: float, squares: float, rng: np.random.Generator
-) -> None:
+def update_precision(errors: Errors, outcome: int, prior: PriorOfTau, rng: np.random.Generator) -> None:
     """Draw one outcome's row of Ω, given the rest of it.
 
-    The outcome's priors add a factor τ^(degrees / 2) exp(−τ squares / 2). With the outcome put last, let z be
-    its row of Ω's Cholesky factor, so that τ = z′z. A Wishart's z is all but normal, and an elliptical slice
-    step (Murray, Adams and MacKay, 2010) takes care of what is left, and of that factor.
+    With the outcome put last, let z be its row of Ω's Cholesky factor, so that τ = z′z. A Wishart's z is all
+    but normal, and an elliptical slice step (Murray, Adams and MacKay, 2010) takes care of what is left, and
+    of the `prior`.
     """
     count, values, precision, root = len(errors.precision), errors.values, errors.precision, errors.root
     centre, present, drawn = errors.ellipse[_CENTRE], errors.ellipse[_PRESENT], errors.ellipse[_DRAWN]
@@ -74,10 +71,10 @@ def update_precision(
     for a in range(count):
         present[a], drawn[a] = root[last, a] - centre[a], rng.standard_normal() / np.sqrt(spread)
 
-    level = _move_to(errors, 0.0, power, degrees, squares) + log(1 - rng.random())
+    level = _move_to(errors, 0.0, power, prior) + log(1 - rng.random())
     angle = high = 2 * np.pi * rng.random()
     low = high - 2 * np.pi
-    while _move_to(errors, angle, power, degrees, squares) < level:
+    while _move_to(errors, angle, power, prior) < level:
         low, high = (angle, high) if angle < 0 else (low, angle)
         angle = low + (high - low) * rng.random()
     for a in range(count):
@@ -88,7 +85,7 @@ def update_precision(
 
 
 @routine
-def _move_to(errors: Errors, angle: float, power: float, degrees: float, squares: float) -> float:
+def _move_to(errors: Errors, angle: float, power: float, prior: PriorOfTau) -> float:
     """Put z at this angle on the ellipse, and return its log density over that of the normal distribution."""
     z, ellipse, tau = errors.root[len(errors.root) - 1], errors.ellipse, 0.0
     cos, sin = np.cos(angle), np.sin(angle)
@@ -96,7 +93,8 @@ def _move_to(errors: Errors, angle: float, power: float, degrees: float, squares
         z[a] = ellipse[_CENTRE, a] + cos * ellipse[_PRESENT, a] + sin * ellipse[_DRAWN, a]
         tau += z[a] * z[a]
     ratio = z[len(z) - 1] / ellipse[_CENTRE, len(z) - 1]
-    return power * (log(ratio) - ratio) + 0.5 * (degrees * log(tau) - squares * tau) if ratio > 0 else -np.inf
+    log_prior = 0.5 * (prior.degrees * log(tau) - prior.squares * tau) + prior.pull * np.sqrt(tau)
+    return power * (log(ratio) - ratio) + log_prior if ratio > 0 else -np.inf
 
 
 @inlined

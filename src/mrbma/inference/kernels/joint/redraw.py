@@ -13,44 +13,90 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, inlined, load, log, routine, store
+from mrbma.inference.kernels.compiler import LANES, by_reference, inlined, load, log, routine, section, store
 from mrbma.inference.kernels.compiler.shelf import from_shelf
-from mrbma.inference.kernels.joint.members import add, is_free, lay_out, replace_member
-from mrbma.inference.kernels.joint.precision import Errors, foresee, product
+from mrbma.inference.kernels.joint.effects import (
+    Effects,
+    Likeness,
+    count_effect,
+    effect_of,
+    loading_of,
+    own_sd,
+)
+from mrbma.inference.kernels.joint.members import is_free, lay_out, replace_member
+from mrbma.inference.kernels.joint.precision import Errors
 from mrbma.inference.kernels.joint.sharing import Groups, log_odds_given, log_sum, set_cause
 from mrbma.inference.kernels.joint.turn import Part
-from mrbma.inference.kernels.moves import draw
+from mrbma.inference.kernels.products import add, combine_rows, multiply_rows, product
 from mrbma.inference.kernels.steps import ACCEPTED, PROPOSED
 from mrbma.model.padding import NONE
 
 # Tables of `Redraws.tables`, and rows of `Redraws.sets`.
 _ALL_OUT, _ALL_IN, _LATEST = range(3)
 _OLD, _NEW = range(2)
+# Rows of `Redraws.own`: for the log Bayes factor, and for the common effect's pivot and border.
+_LOG_BF, _WEIGHT, _PULL = range(3)
 
 
 class Redraws(NamedTuple):
-    """The exposures are drawn with frozen weights. The scratch is by the outcomes that take part."""
+    """The scratch is by the outcomes that take part.
 
-    totals: np.ndarray  # `running_totals` of those weights
-    per_round: float  # on average
+    A table holds the precision of their effects and then of the common effect, bordered by its product with
+    their mean. It is swept on the effects that are in.
+    """
+
+    planned: np.ndarray  # by exposure, the chance of a proposal in a pass
+    while_shared: float  # the least chance while the exposure acts on several outcomes
     counts: np.ndarray
     outcomes: np.ndarray
+    counting: np.ndarray  # 0, 1, 2, ...
     columns: np.ndarray  # and by variant
-    tables: np.ndarray  # the effects' precision, bordered by its product with their mean; swept on those in
-    log_own: np.ndarray  # what an effect's prior adds to its log Bayes factor
+    tables: np.ndarray
+    own: np.ndarray  # rows of what an effect's prior adds, while it is in, that sweeping leaves out
     log_odds: np.ndarray  # the prior's, by how many of the others are in
     sets: np.ndarray
 
 
 @routine
 def redraw(
-    shelf: Any, like: Part, work: Redraws, errors: Errors, groups: Groups, rng: np.random.Generator
+    shelf: Any,
+    like: Part,
+    work: Redraws,
+    errors: Errors,
+    groups: Groups,
+    likeness: Likeness,
+    rng: np.random.Generator,
 ) -> None:
-    """Make one proposal. Every outcome must have had its turn since the chain last grew."""
-    exposure, group = draw(work.totals, rng.random()), groups.group_of[int(rng.random() * len(groups.acts))]
-    count = 0
+    """A pass over the exposures, in one group. Every outcome must have had its turn since the chain grew."""
+    group = groups.group_of[int(rng.random() * len(groups.acts))]
+    if groups.sizes[group] == 1:
+        return
+    for exposure in range(len(work.planned)):
+        if rng.random() < _chance_of_proposal(work, exposure, groups.counts[group, exposure]):
+            _propose(shelf, like, work, errors, groups, likeness, group, exposure, rng)
+
+
+@inlined
+def _chance_of_proposal(work: Redraws, exposure: int, acted_on: float) -> float:
+    """An exposure that is seldom shared is seldom proposed. Once shared, it would then stay so for long."""
+    return max(work.planned[exposure], work.while_shared) if acted_on > 1 else work.planned[exposure]
+
+
+@section
+def _propose(
+    shelf: Any,
+    like: Part,
+    work: Redraws,
+    errors: Errors,
+    groups: Groups,
+    likeness: Likeness,
+    group: int,
+    exposure: int,
+    rng: np.random.Generator,
+) -> None:
+    count, forward = 0, _chance_of_proposal(work, exposure, groups.counts[group, exposure])
     for outcome, own in enumerate(groups.group_of):
-        if own == group and groups.sizes[group] > 1 and is_free(from_shelf(shelf, outcome, like), exposure):
+        if own == group and is_free(from_shelf(shelf, outcome, like), exposure):
             work.outcomes[count], work.sets[_OLD, count] = outcome, groups.acts[outcome, exposure]
             set_cause(groups, outcome, exposure, False)
             count += 1
@@ -59,59 +105,89 @@ def redraw(
     for others in range(count):
         acted_on = groups.counts[group, exposure] + others
         work.log_odds[others] = log_odds_given(groups, group, exposure, acted_on, groups.sizes[group] - 1)
-    _set_up(shelf, like, work, errors, exposure, count)
+    _set_up(shelf, like, work, errors, likeness, exposure, count)
 
     launch = int(rng.random() < 0.5)
     chance, gain = _pass_over(work, count, launch, _NEW, True, rng)
     gain -= log_sum(chance, _pass_over(work, count, 1 - launch, _NEW, False, rng)[0])
     chance, old_posterior = _pass_over(work, count, launch, _OLD, False, rng)
     gain -= old_posterior - log_sum(chance, _pass_over(work, count, 1 - launch, _OLD, False, rng)[0])
+    acted_on = groups.counts[group, exposure]
+    for a in range(count):
+        acted_on += work.sets[_NEW, a]
+    gain += log(_chance_of_proposal(work, exposure, acted_on) / forward)
     kept = _NEW if log(1 - rng.random()) < gain else _OLD
     work.counts[PROPOSED] += 1
     work.counts[ACCEPTED] += kept == _NEW
     _pass_over(work, count, launch, kept, False, rng)
 
     table = work.tables[_LATEST]
+    _sweep(table, count, count)
     for a in range(count):
-        outcome, acts, effect = work.outcomes[a], work.sets[kept, a], 0.0
+        part, acts, effect = from_shelf(shelf, work.outcomes[a], like), work.sets[kept, a], 0.0
         if acts:
-            # Swept out with its drawn value in place, it leaves the others' distribution given that value.
-            deviation = np.sqrt(-table[a, a]) * rng.standard_normal()
-            effect = table[a, count] + deviation
-            table[a, count] = table[count, a] = -deviation
-            _sweep(table, count, a)
-            add(errors.values[outcome], -effect, work.columns[a])
-            set_cause(groups, outcome, exposure, True)
+            effect = _draw_effect(table, count, a, rng)
+            add(errors.values[work.outcomes[a]], -effect, work.columns[a])
+            set_cause(groups, work.outcomes[a], exposure, True)
+            count_effect(likeness, by_reference(part.effects), exposure, effect, 1.0)
         if acts or work.sets[_OLD, a]:
-            old, new = exposure if work.sets[_OLD, a] else NONE, exposure if acts else NONE
-            replace_member(from_shelf(shelf, outcome, like), old, new, effect)
+            replace_member(part, exposure if work.sets[_OLD, a] else NONE, exposure if acts else NONE, effect)
 
 
 @inlined
-def _set_up(shelf: Any, like: Part, work: Redraws, errors: Errors, exposure: int, count: int) -> None:
-    """Take the exposure's effects out of the residuals, and fill the tables to launch from."""
-    table, outcomes, columns = work.tables[_ALL_OUT], work.outcomes, work.columns
+def _draw_effect(table: np.ndarray, count: int, a: int, rng: np.random.Generator) -> float:
+    """Swept out with its drawn value in place, it leaves the others' distribution given that value."""
+    deviation, border = np.sqrt(-table[a, a]) * rng.standard_normal(), count + 1
+    effect = table[a, border] + deviation
+    table[a, border] = table[border, a] = -deviation
+    _sweep(table, count, a)
+    return effect
+
+
+@inlined
+def _set_up(
+    shelf: Any, like: Part, work: Redraws, errors: Errors, likeness: Likeness, exposure: int, count: int
+) -> None:
+    """Take the exposure's effects out of the residuals and the totals, and fill the tables to launch from."""
+    table, outcomes, columns, border = work.tables[_ALL_OUT], work.outcomes, work.columns, count + 1
     for a in range(count):
-        effect, mean, sd = lay_out(from_shelf(shelf, outcomes[a], like), exposure, columns[a])
-        add(errors.values[outcomes[a]], effect, columns[a])
-        row = errors.precision[outcomes[a]]
+        part = from_shelf(shelf, outcomes[a], like)
+        own = by_reference(part.effects)
+        lay_out(part, exposure, columns[a])
+        if work.sets[_OLD, a]:
+            add(errors.values[outcomes[a]], effect_of(own, exposure), columns[a])
+            count_effect(likeness, own, exposure, effect_of(own, exposure), -1.0)
+        multiply_rows(columns, work.counting[: a + 1], columns[a], table[a])
         for b in range(a + 1):
-            table[a, b] = table[b, a] = row[outcomes[b]] * product(columns[a], columns[b])
-        prior_precision = row[outcomes[a]] / sd**2
-        table[a, a], table[a, count] = table[a, a] + prior_precision, prior_precision * mean
-        work.log_own[a] = 0.5 * (log(prior_precision) - prior_precision * mean**2)
+            table[a, b] *= errors.precision[outcomes[a], outcomes[b]]
+        _add_prior(work, table, count, a, likeness, own, exposure)
     for a in range(count):
-        foresee(errors, outcomes[a])
-        unforeseen = product(columns[a], errors.values[outcomes[a]]) - product(columns[a], errors.foreseen)
-        table[a, count] += errors.precision[outcomes[a], outcomes[a]] * unforeseen
-        table[count, a] = table[a, count]
-    table[count, count] = 0
+        combine_rows(errors.values, errors.precision[outcomes[a]], errors.foreseen)
+        table[border, a] += product(columns[a], errors.foreseen)
+    table[count, count], table[border, count] = 1 + likeness.weights[exposure], likeness.pulls[exposure]
+    table[border, border] = 0
+    for a in range(border + 1):
+        for b in range(a):
+            table[b, a] = table[a, b]
 
     _copy(table, work.tables[_ALL_IN], count)
-    work.log_own[count] = 0  # It becomes the log posterior of all in.
+    work.own[_LOG_BF, count] = 0  # It becomes the log posterior of all in.
     for a in range(count):
-        work.log_own[count] += _log_odds(work, work.tables[_ALL_IN], count, a, a)
-        _sweep(work.tables[_ALL_IN], count, a)
+        work.own[_LOG_BF, count] += _log_odds(work, work.tables[_ALL_IN], count, a, a)
+        _toggle(work, work.tables[_ALL_IN], count, a)
+
+
+@inlined
+def _add_prior(
+    work: Redraws, table: np.ndarray, count: int, a: int, likeness: Likeness, own: Effects, exposure: int
+) -> None:
+    """Given the common effect m, this one is normal about mean + slope × m."""
+    sd, (loading, variance) = own_sd(likeness, own, exposure), loading_of(likeness, own.outcome)
+    mean, slope, precision = own.mean[exposure], loading * sd, 1 / (variance * sd**2)
+    table[a, a] += precision
+    table[count, a], table[count + 1, a] = -precision * slope, precision * mean
+    work.own[_LOG_BF, a] = 0.5 * (log(precision) - precision * mean**2)
+    work.own[_WEIGHT, a], work.own[_PULL, a] = precision * slope**2, -precision * slope * mean
 
 
 @routine
@@ -124,44 +200,57 @@ def _pass_over(
     """
     table, wanted, was_in = work.tables[_LATEST], work.sets[which], launch == _ALL_IN
     _copy(work.tables[launch], table, count)
-    log_chance, log_posterior, inside = 0.0, work.log_own[count] * was_in, count * was_in
+    log_chance, log_posterior, inside = 0.0, work.own[_LOG_BF, count] * was_in, count * was_in
     for a in range(count):
         log_odds = _log_odds(work, table, count, a, inside - was_in)
         if draws:
             wanted[a] = log(1 - rng.random()) < -log_sum(0.0, -log_odds)
         log_chance -= log_sum(0.0, -log_odds if wanted[a] else log_odds)
         if wanted[a] != was_in:
-            _sweep(table, count, a)
-            log_posterior, inside = (
-                log_posterior + (-log_odds if was_in else log_odds),
-                inside + 1 - 2 * was_in,
-            )
+            _toggle(work, table, count, a)
+            log_posterior += -log_odds if was_in else log_odds
+            inside += -1 if was_in else 1
     return log_chance, log_posterior
 
 
-@inlined
+@routine
 def _log_odds(work: Redraws, table: np.ndarray, count: int, a: int, others: int) -> float:
     """That the exposure acts on outcome `a`, given the rest. A pivot is negative once swept in."""
-    pivot = table[a, a]
-    log_bf = 0.5 * (table[a, count] ** 2 / abs(pivot) - np.copysign(1.0, pivot) * log(abs(pivot)))
-    return log_bf + work.log_own[a] + work.log_odds[others]
+    pivot, link, cross = table[a, a], table[a, count], table[a, count + 1]
+    direction, weight, pull = np.copysign(1.0, pivot), table[count, count], table[count, count + 1]
+    new_weight = weight - link * link / pivot + direction * work.own[_WEIGHT, a]
+    new_pull = pull - link * cross / pivot + direction * work.own[_PULL, a]
+    # What toggling it would add to twice the log Bayes factor, once the common effect is integrated out too.
+    change = cross**2 / pivot + new_pull**2 / new_weight - pull**2 / weight
+    change -= log(abs(pivot) * new_weight / weight)
+    return 0.5 * direction * change + work.own[_LOG_BF, a] + work.log_odds[others]
+
+
+@inlined
+def _toggle(work: Redraws, table: np.ndarray, count: int, a: int) -> None:
+    """Bring an effect in, or take it out."""
+    direction = np.copysign(1.0, table[a, a])
+    _sweep(table, count, a)
+    table[count, count] += direction * work.own[_WEIGHT, a]
+    table[count, count + 1] += direction * work.own[_PULL, a]
+    table[count + 1, count] = table[count, count + 1]
 
 
 @routine
 def _sweep(table: np.ndarray, count: int, k: int) -> None:
     """The symmetric sweep operator, which is its own reverse."""
     pivot = table[k, k]
-    for a in range(count + 1):
+    for a in range(count + 2):
         if a != k:
             factor = table[a, k] / pivot
             add(table[a], -factor, table[k])
             table[a, k] = factor * np.copysign(1.0, pivot)
-    for a in range(count + 1):
+    for a in range(count + 2):
         table[k, a] = table[a, k]
     table[k, k] = -1 / pivot
 
 
 @inlined
 def _copy(source: np.ndarray, table: np.ndarray, count: int) -> None:
-    for start in range(0, (count + 1) * table.shape[1], LANES):
+    for start in range(0, (count + 2) * table.shape[1], LANES):
         store(table, start, load(source, start))

@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, exp, inlined, load, log, repeat, routine, store, total
+from mrbma.inference.kernels.compiler import (
+    LANES,
+    exp,
+    inlined,
+    load,
+    log,
+    repeat,
+    routine,
+    section,
+    store,
+    total,
+)
 
 # This affects only speed: the standard deviation of a proposed change in a rate's log odds.
 _RATE_STEP = 0.8
@@ -148,7 +159,19 @@ def _log_chance(groups: Groups, outcome: int, group: int) -> float:
 
 
 @routine
-def regroup(groups: Groups, outcome: int, rng: np.random.Generator) -> None:
+def update_groups(groups: Groups, rng: np.random.Generator) -> None:
+    """Each outcome's group, and then each group's sharing and rate."""
+    for outcome in range(len(groups.acts)):
+        leave(groups, outcome)
+        _regroup(groups, outcome, rng)
+        join(groups, outcome)
+    for group, size in enumerate(groups.sizes):
+        if size > 1:
+            _update_group(groups, group, rng)
+
+
+@section
+def _regroup(groups: Groups, outcome: int, rng: np.random.Generator) -> None:
     """Draw the group of an outcome that has left its own (algorithm 2 of Neal's, for Dirichlet processes)."""
     causes, vacant = _sum(groups.acts[outcome]), 0
     a, b = groups.a + causes, groups.b + groups.free - causes
@@ -172,8 +195,8 @@ def regroup(groups: Groups, outcome: int, rng: np.random.Generator) -> None:
     groups.group_of[outcome] = chosen
 
 
-@routine
-def update_group(groups: Groups, group: int, rng: np.random.Generator) -> None:
+@section
+def _update_group(groups: Groups, group: int, rng: np.random.Generator) -> None:
     """A Metropolis step for its sharing, proposed from the prior, and one for its rate."""
     present, sharing, rate = _log_likelihood(groups, group), groups.sharing[group], groups.rate[group]
     groups.sharing[group] = _within_margins(rng.random())

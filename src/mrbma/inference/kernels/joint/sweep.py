@@ -9,10 +9,12 @@ import numpy as np
 from mrbma.inference.kernels.chain import draw_after
 from mrbma.inference.kernels.compiler import by_reference, kernel
 from mrbma.inference.kernels.compiler.shelf import from_shelf
+from mrbma.inference.kernels.joint.effects import Likeness
 from mrbma.inference.kernels.joint.exchange import Exchanges, exchange
+from mrbma.inference.kernels.joint.likeness import update_likeness
 from mrbma.inference.kernels.joint.precision import Errors
 from mrbma.inference.kernels.joint.redraw import Redraws, redraw
-from mrbma.inference.kernels.joint.sharing import Groups, update_group
+from mrbma.inference.kernels.joint.sharing import Groups, update_groups
 from mrbma.inference.kernels.joint.turn import Part, take_turn
 from mrbma.model.padding import NONE
 
@@ -22,8 +24,10 @@ class Ties(NamedTuple):
 
     errors: Errors
     groups: Groups
+    likeness: Likeness
     exchanges: Exchanges
     redraws: Redraws
+    passes: int  # in a round, over the groups, the likeness and the redraws
     drawn_precision: np.ndarray  # draw, outcome, outcome
 
 
@@ -35,16 +39,13 @@ def advance_jointly(
 
     That is short of `stop` if an outcome's model needs more room. `shelf` holds the parts, from `first` on.
     """
-    errors, groups, exchanges = (
-        by_reference(ties.errors),
-        by_reference(ties.groups),
-        by_reference(ties.exchanges),
-    )
-    redraws = by_reference(ties.redraws)
+    errors, groups = by_reference(ties.errors), by_reference(ties.groups)
+    exchanges, redraws = by_reference(ties.exchanges), by_reference(ties.redraws)
+    likeness = by_reference(ties.likeness)
     like, count = from_shelf(shelf, 0, first), len(groups.acts)
     for turn in range(start, stop):
         round_, outcome = divmod(turn, count)
-        if not take_turn(from_shelf(shelf, outcome, like), outcome, errors, groups, rng, round_):
+        if not take_turn(from_shelf(shelf, outcome, like), errors, groups, likeness, rng, round_):
             return turn
         if outcome < count - 1:
             continue
@@ -53,11 +54,10 @@ def advance_jointly(
             for a in range(count):
                 for b in range(count):
                     ties.drawn_precision[draw, a, b] = errors.precision[a, b]
-        for group in range(count):
-            if groups.sizes[group] > 1:
-                update_group(groups, group, rng)
         for _ in range(int(exchanges.per_round + rng.random())):
-            exchange(shelf, like, exchanges, errors, groups, rng)
-        for _ in range(int(redraws.per_round + rng.random())):
-            redraw(shelf, like, redraws, errors, groups, rng)
+            exchange(shelf, like, exchanges, errors, groups, likeness, rng)
+        for _ in range(ties.passes):
+            update_groups(groups, rng)
+            update_likeness(shelf, like, likeness, rng)
+            redraw(shelf, like, redraws, errors, groups, likeness, rng)
     return stop

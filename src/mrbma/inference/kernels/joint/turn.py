@@ -7,11 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mrbma.inference.kernels.chain import Walker
-from mrbma.inference.kernels.compiler import LANES, by_reference, inlined, load, repeat, routine, store
-from mrbma.inference.kernels.describe import Descriptions
-from mrbma.inference.kernels.joint.precision import Errors, foresee, product, update_precision
+from mrbma.inference.kernels.compiler import by_reference, inlined, routine
+from mrbma.inference.kernels.joint.effects import (
+    Effects,
+    Likeness,
+    count_effects,
+    expected,
+    loading_of,
+    own_sigma,
+    scale_level,
+)
+from mrbma.inference.kernels.joint.precision import Errors, PriorOfTau, foresee, update_precision
 from mrbma.inference.kernels.joint.prompts import Prompts, prompt
-from mrbma.inference.kernels.joint.sharing import Groups, join, leave, prior_log_odds, regroup
+from mrbma.inference.kernels.joint.sharing import Groups, join, leave, prior_log_odds
+from mrbma.inference.kernels.products import clear, multiply_rows
 from mrbma.inference.kernels.robust_chain import Reweigher, advance_robustly
 from mrbma.inference.kernels.unknowns import Residuals
 from mrbma.inference.kernels.weighing import LEAK, SCALE, State, Stock
@@ -28,16 +37,25 @@ class Conditions(NamedTuple):
     outcome: np.ndarray  # batch, variant: less what was foreseen
     precision: np.ndarray
     log_odds: np.ndarray  # batch, exposure
+    # By batch and column, and over the design's sigma: the prior's sigma, and the change in its mean.
+    sigma: np.ndarray
+    shift: np.ndarray
 
 
 class Part(NamedTuple):
-    """One outcome's part of a joint chain. Its stock has a row for the outcome that no other chain uses."""
+    """One outcome's part of a joint chain.
+
+    Its stock has its own row for the outcome and its own priors, which each turn fills in.
+    """
 
     walker: Walker
     reweigher: Reweigher
     observed: np.ndarray  # the outcome
     places: np.ndarray  # of its variants among those of all outcomes
+    is_in_order: bool  # whether those are 0, 1, 2, ...
     lacking: np.ndarray  # the places of the others
+    directions: np.ndarray  # the numbers of its leak's directions
+    effects: Effects
     prompts: Prompts
     log_odds: np.ndarray  # scratch, by exposure, in whole lanes
     kappa: float
@@ -47,15 +65,18 @@ class Part(NamedTuple):
 
 @routine
 def take_turn(
-    part: Part, outcome: int, errors: Errors, groups: Groups, rng: np.random.Generator, round_: int
+    part: Part, errors: Errors, groups: Groups, likeness: Likeness, rng: np.random.Generator, round_: int
 ) -> bool:
-    """False if the model needs more room. The turn must then be taken again."""
+    """False if the model needs more room. Its effects are then uncounted, until it has its turn again."""
+    own, outcome = by_reference(part.effects), part.effects.outcome
     stock, state = by_reference(part.reweigher.stock), by_reference(part.reweigher.state)
     work, latest = by_reference(part.reweigher.residuals), by_reference(part.reweigher.latest)
     tau, rounds_per_batch = errors.precision[outcome, outcome], part.walker.record.rounds_per_batch
     leave(groups, outcome)
     prior_log_odds(groups, outcome, part.log_odds)
-    _set_prior(part, stock, state)
+    _set_prior_of_causes(part, stock, state)
+    count_effects(likeness, own, -1.0)
+    _set_prior_of_effects(own, likeness, stock, state)
     others, invitations = groups.counts[groups.group_of[outcome]], by_reference(part.reweigher.invitations)
     prompt(
         part.prompts, others, part.log_odds, invitations, state.outcome_place, part.walker.proposals.joining
@@ -68,22 +89,15 @@ def take_turn(
     finished = advance_robustly(part.walker, part.reweigher, rng, round_, round_ + 1) > round_
     if finished:
         _note_causes(latest.members[0], groups, outcome)
-        regroup(groups, outcome, rng)
         _note_residuals(part, stock, state, work, errors, outcome, latest.residual_sd[0], rng)
-        degrees, squares = _prior_of_tau(stock, state, work, latest)
-        update_precision(errors, outcome, part.kappa + degrees, part.lam + squares, rng)
+        update_precision(errors, outcome, _prior_of_tau(part, likeness, stock, state, work), rng)
+        count_effects(likeness, own, 1.0)
     join(groups, outcome)
     return finished
 
 
 @inlined
-def prior_sd(stock: Stock, state: State, column: int) -> float:
-    """Of a column's effect, where τ is 1."""
-    return stock.sigma[column] * (stock.scales[state.levels[SCALE]] if stock.scaled[column] else 1.0)
-
-
-@inlined
-def _set_prior(part: Part, stock: Stock, state: State) -> None:
+def _set_prior_of_causes(part: Part, stock: Stock, state: State) -> None:
     for exposure in range(part.conditions.log_odds.shape[1]):
         stock.log_odds[exposure] = part.log_odds[exposure]
     by_place = part.walker.moments.log_odds
@@ -92,32 +106,28 @@ def _set_prior(part: Part, stock: Stock, state: State) -> None:
 
 
 @inlined
+def _set_prior_of_effects(own: Effects, likeness: Likeness, stock: Stock, state: State) -> None:
+    loading, variance = loading_of(likeness, own.outcome)
+    residual_sd = 1 / np.sqrt(likeness.precision[own.outcome, own.outcome])
+    state.levels[SCALE] = scale_level(likeness, own.outcome)
+    for column, mean in enumerate(own.mean):
+        centre, doubt = expected(likeness, column, loading, variance)
+        sigma = own_sigma(likeness, own, column)
+        stock.mean[column], stock.sigma[column] = mean + centre * sigma * residual_sd, sigma * np.sqrt(doubt)
+
+
+@inlined
 def _set_outcome(
     part: Part, stock: Stock, state: State, work: Residuals, foreseen: np.ndarray, tau: float
 ) -> None:
-    """Take what is foreseen off the outcome's row, and renew the sums of products that hold that row."""
-    own, place = stock.row_of[0, -1], state.outcome_place
-    row = stock.rows[own]
-    for i in range(len(state.classes)):
-        work.foreseen[i] = foreseen[np.uintp(part.places[i])]
-        row[i] = part.observed[i] - work.foreseen[i] / stock.root_weights[state.classes[i], i]
-    for version, rows in enumerate(stock.row_of):
-        products = state.unweighted[version]
-        for other in range(place + 1):
-            products[place, other] = products[other, place] = product(
-                row, stock.rows[rows[state.held[other]]]
-            )
-        # lam enters a round only by its sum with y′y.
-        products[place, place] += KAPPA / tau
-
-    along = work.along
-    for direction in range(0, len(along), LANES):
-        store(along, direction, repeat(0.0))
-    for i in range(len(state.classes) if len(along) else 0):
-        for direction in range(0, len(along), LANES):
-            store(along, direction, load(along, direction) + row[i] * load(stock.directions[i], direction))
-    for direction in range(stock.along.shape[1]):
-        stock.along[own, direction] = along[direction]
+    """Take what is foreseen off the outcome's row."""
+    own, classes, root_weights = stock.row_of[0, -1], state.classes, stock.root_weights
+    row, observed, noted = stock.rows[own], part.observed, work.foreseen
+    for i, place in enumerate(part.places):
+        noted[i] = foreseen[np.uintp(place)]
+        row[i] = observed[i] - noted[i] / root_weights[np.uintp(classes[i]), i]
+    multiply_rows(stock.directions, part.directions, row, stock.along[own])
+    stock.lam[0] = KAPPA / tau
 
 
 @inlined
@@ -128,13 +138,15 @@ def _note_conditions(part: Part, stock: Stock, tau: float, batch: int) -> None:
         noted.outcome[batch, i] = stock.rows[stock.row_of[0, -1], i]
     for exposure in range(noted.log_odds.shape[1]):
         noted.log_odds[batch, exposure] = part.log_odds[exposure]
+    for column, sigma in enumerate(part.effects.sigma):
+        noted.sigma[batch, column] = stock.sigma[column] / sigma
+        noted.shift[batch, column] = (stock.mean[column] - part.effects.mean[column]) / sigma
 
 
 @inlined
 def _note_causes(members: np.ndarray, groups: Groups, outcome: int) -> None:
     acts = groups.acts[outcome]
-    for j in range(0, len(acts), LANES):
-        store(acts, j, repeat(0.0))
+    clear(acts)
     for column in members:
         if column != NONE and column < len(acts) and groups.inclusion[column] > 0:
             acts[column] = 1
@@ -160,15 +172,18 @@ def _note_residuals(
 
 
 @inlined
-def _prior_of_tau(stock: Stock, state: State, work: Residuals, latest: Descriptions) -> tuple[int, float]:
-    """The effects and the leak have variances over τ. Returns their number and scaled sum of squares."""
-    count, squares = 0, 0.0
-    for slot, column in enumerate(latest.members[0]):
+def _prior_of_tau(part: Part, likeness: Likeness, stock: Stock, state: State, work: Residuals) -> PriorOfTau:
+    """The effects and the leak have variances over τ, and so they add to its gamma prior."""
+    own, degrees, squares, pull = by_reference(part.effects), part.kappa, part.lam, 0.0
+    loading, variance = loading_of(likeness, own.outcome)
+    for slot, column in enumerate(own.members):
         if column != NONE:
-            count += 1
-            squares += ((latest.effect[0, slot] - stock.mean[column]) / prior_sd(stock, state, column)) ** 2
+            centre, doubt = expected(likeness, column, loading, variance)
+            size = (own.values[slot] - own.mean[column]) / own_sigma(likeness, own, column)
+            degrees, squares, pull = degrees + 1, squares + size**2 / doubt, pull + size * centre / doubt
+    residual_sd = part.reweigher.latest.residual_sd[0]
     for direction, shrinkage in enumerate(stock.shrinkage[state.levels[LEAK]]):
         if shrinkage > 0:
-            count += 1
-            squares += (work.along[direction] * latest.residual_sd[0]) ** 2 * (1 - shrinkage) / shrinkage
-    return count, squares
+            degrees += 1
+            squares += (work.along[direction] * residual_sd) ** 2 * (1 - shrinkage) / shrinkage
+    return PriorOfTau(degrees, squares, pull)

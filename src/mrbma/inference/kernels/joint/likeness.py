@@ -1,0 +1,79 @@
+"""Metropolis steps for how alike the outcomes' effects are: their scales, their signs and their spread."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mrbma.inference.kernels.compiler import by_reference, exp, inlined, log, routine
+from mrbma.inference.kernels.compiler.shelf import from_shelf
+from mrbma.inference.kernels.joint.effects import Likeness, count_effects, effect_of
+from mrbma.inference.kernels.joint.turn import Part
+from mrbma.model.padding import NONE
+
+# The first two change one outcome. `_CENTRE` moves the common scale, and leaves the outcomes' where they are.
+# `_MIRROR` turns round all outcomes that one exposure acts on, which hold each other to their signs.
+_OFFSET, _SIGN, _LEVEL, _CENTRE, _SPREAD, _MIRROR = range(6)
+# These affect only speed. A normal variate is multiplied by the first for a change in the spread's logarithm,
+# and by the second for a number of places among the scales.
+_SPREAD_STEP, _SCALE_STEP = 0.6, 2.0
+
+
+@routine
+def update_likeness(shelf: Any, like: Part, likeness: Likeness, rng: np.random.Generator) -> None:
+    """Steps of every kind. The outcomes' effects must all be counted."""
+    count = len(likeness.signs)
+    for move in range(_MIRROR + 1):
+        together = 1 if move in (_OFFSET, _SIGN) else count
+        for first in range(0, count, together):
+            step, threshold, column = rng.standard_normal(), log(1 - rng.random()), NONE
+            if move == _MIRROR:
+                column = _any_member(from_shelf(shelf, int(rng.random() * count), like), rng.random())
+            if _change(shelf, like, likeness, move, first, first + together, step, column) < threshold:
+                _change(shelf, like, likeness, move, first, first + together, -step, column)
+
+
+@routine
+def _change(
+    shelf: Any, like: Part, likeness: Likeness, move: int, first: int, stop: int, step: float, column: int
+) -> float:
+    """Make a move for a range of outcomes, and return the change in the log prior. -`step` undoes it."""
+    gain, common = -_log_prior(likeness, first, stop), likeness.common
+    direction = 1 if step > 0 else -1
+    places = direction + int(_SCALE_STEP * step)
+    for outcome in range(first, stop):
+        own = by_reference(from_shelf(shelf, outcome, like).effects)
+        gain += count_effects(likeness, own, -1.0)
+        if move in (_OFFSET, _CENTRE):
+            likeness.offsets[outcome] -= places
+        elif move == _SIGN:
+            likeness.signs[outcome] = (likeness.signs[outcome] + direction + 1) % 3 - 1
+        elif move == _MIRROR and column != NONE and effect_of(own, column):
+            likeness.signs[outcome] *= -1
+    if move in (_LEVEL, _CENTRE):
+        common.level += places
+    elif move == _SPREAD:
+        common.spread *= exp(_SPREAD_STEP * step)
+    for outcome in range(first, stop):
+        gain += count_effects(likeness, by_reference(from_shelf(shelf, outcome, like).effects), 1.0)
+    return gain + _log_prior(likeness, first, stop)
+
+
+@inlined
+def _log_prior(likeness: Likeness, first: int, stop: int) -> float:
+    """Of what is common, and of what belongs to a range of outcomes."""
+    common = likeness.common
+    if not (0 <= common.level < len(likeness.scales) and likeness.least_spread <= common.spread <= 1):
+        return -np.inf
+    log_prior = likeness.log_scale_prior[common.level]
+    for outcome in range(first, stop):
+        log_prior += abs(likeness.offsets[outcome]) * likeness.log_offset_ratio
+        log_prior += likeness.log_sign_prior[abs(likeness.signs[outcome])]
+    return log_prior
+
+
+@inlined
+def _any_member(part: Part, uniform: float) -> int:
+    """`NONE` if the model is empty."""
+    return part.effects.members[int(uniform * part.walker.model.totals.count)]
