@@ -150,3 +150,17 @@ def test_conditional_f_with_the_datas_own_correlation(factors, uneven):
         )
     data = mrbma.SummaryData(beta, np.ones(30), np.ones(30), se_exposure=se, error_correlation=matrix)
     np.testing.assert_allclose(mrbma.instrument_strength(data).conditional_f, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("unevenness", "is_exact"), [(0.02, False), (0.3, True)])
+def test_the_approximation_serves_only_where_it_is_close(unevenness, is_exact, monkeypatch):
+    data, rng = mrbma.simulate(300, 30, 2, correlation=0.9, seed=1).data, np.random.default_rng(1)
+    se = data.se_outcome.to_numpy()[:, None] * rng.lognormal(0, unevenness, (300, 30))
+    se[7, ::2] *= 0.01
+    correlation = 0.9 * data.beta_exposure.corr() + 0.1 * np.eye(30)
+    data = mrbma.SummaryData(data.beta_exposure, data.beta_outcome, data.se_outcome, se_exposure=se)
+    exact = mrbma.instrument_strength(data, correlation).conditional_f
+    monkeypatch.setattr(strength, "_BATCH_EFFORT", 0)
+    error = (mrbma.instrument_strength(data, correlation).conditional_f / exact - 1).abs().max()
+    assert error < strength.CLOSE_ENOUGH
+    assert (error < 1e-12) == is_exact

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,12 @@ WEAK_F = 10.0
 _BAND_CELLS = 4_000_000
 # Above rounding error, and a millionth of the least eigenvalue that a correlation matrix may have.
 _NEGLIGIBLE_VARIANCE = 1e-12
+# With correlated errors, each variant's exact variances cost the cube of the exposures. Variants are taken in
+# batches of at least this many multiplications and this many variants, so most studies are a single batch.
+_BATCH_EFFORT, _LEAST_BATCH = 1e9, 16
+# An approximation serves the remaining variants once its mean relative error in a batch is below this, for
+# every exposure. That bounds the error of a conditional F, which is read against a threshold of 10.
+CLOSE_ENOUGH = 0.01
 
 
 def instrument_strength(data: SummaryData, error_correlation: Any = None) -> pd.DataFrame:
@@ -33,8 +40,8 @@ def instrument_strength(data: SummaryData, error_correlation: Any = None) -> pd.
     pandas.DataFrame
         By exposure: ``f``, the mean squared z-score, and ``conditional_f``, the same for the part of the
         associations that the other exposures do not explain. The latter is NaN, with a warning, where
-        exposures are collinear or outnumber the variants. ``.attrs["repair"]`` reports any change made
-        to `error_correlation`.
+        exposures are collinear or outnumber the variants. With correlated errors and over 100 or so
+        exposures, it is good to 1%. ``.attrs["repair"]`` reports any change made to `error_correlation`.
 
     Examples
     --------
@@ -72,27 +79,50 @@ def instrument_strength(data: SummaryData, error_correlation: Any = None) -> pd.
 def _contrast_variances(se: np.ndarray, correlation: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
     """The error variance of each contrast (column) at each variant (row).
 
+    Standard errors from one cohort are nearly in proportion, and an approximation is then all but exact. So
+    the variants that are furthest from that are worked out first, until it proves close enough.
+    """
+    typical = np.exp(np.log(se).mean(axis=0))
+    relative, contrasts = se / typical, contrasts * typical[:, None]
+    sizes = relative.mean(axis=1, keepdims=True)
+    deviations = relative / sizes - 1
+    # This leaves out only the products of two different exposures' deviations.
+    variances = (1 + 2 * deviations) @ (contrasts * (correlation @ contrasts)) + deviations**2 @ contrasts**2
+
+    exact_variances = _by_factors(correlation, contrasts)
+    order = np.argsort(-column_lengths(deviations.T), kind="stable")
+    done, batch = 0, max(int(_BATCH_EFFORT / len(contrasts) ** 3), _LEAST_BATCH)
+    while len(rows := order[done : done + batch]):
+        rough, variances[rows] = variances[rows], exact_variances(1 + deviations[rows])
+        done, batch = done + batch, 2 * batch
+        if np.abs(rough / variances[rows] - 1).mean(axis=0).max() < CLOSE_ENOUGH and (variances > 0).all():
+            break
+    return variances * sizes**2
+
+
+def _by_factors(correlation: np.ndarray, contrasts: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from standard errors to the contrasts' exact variances.
+
     The errors are split into an independent part and shared factors. Each factor costs one matrix
     product, and one number for every pair needs only one factor.
     """
     from scipy.linalg import eigvalsh, lapack
 
-    # Variants whose standard errors are in proportion have variances in proportion.
-    profiles = se / se[:, :1]
-    rounded = np.log(profiles).round(9) + 0.0  # Adding 0 turns -0 into 0.
-    kinds, _ = pd.factorize(np.array([row.tobytes() for row in rounded], dtype=object))
-    profiles = profiles[np.unique(kinds, return_index=True)[1]]
-
     independent = eigvalsh(correlation, subset_by_index=(0, 0))[0]
     shared = correlation - independent * np.eye(len(correlation))
     factors, pivots, rank, _ = lapack.dpstrf(shared, tol=_NEGLIGIBLE_VARIANCE)
-    profiles, contrasts = profiles[:, pivots - 1], contrasts[pivots - 1]
-    variances = independent * (profiles**2 @ contrasts**2)
-    for first in range(rank):
-        # The factors are triangular: this one is zero for the exposures before it.
-        part = (profiles[:, first:] * factors[first, first:]) @ contrasts[first:]
-        variances += np.square(part, out=part)
-    return variances[kinds] * se[:, :1] ** 2
+    contrasts = contrasts[pivots - 1]
+
+    def exact_variances(se: np.ndarray) -> np.ndarray:
+        se = se[:, pivots - 1]
+        variances = independent * (se**2 @ contrasts**2)
+        for first in range(rank):
+            # The factors are triangular: this one is zero for the exposures before it.
+            part = (se[:, first:] * factors[first, first:]) @ contrasts[first:]
+            variances += np.square(part, out=part)
+        return variances
+
+    return exact_variances
 
 
 def weak_instrument_caution(data: SummaryData) -> str | None:
