@@ -52,6 +52,7 @@ UNDONE = {
     "lanes": [("plain.py", "LANES = 8", "LANES = 1")],
     "log and exp": [("elementary.py", "", C_LIBRARY)],
     "tuples by reference": [("reference.py", "", PASS_BY_VALUE)],
+    "our pipeline": [("jit.py", '"pipeline_class": KernelCompiler,', "")],
 }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import by_reference, inlined, kernel, section
+from mrbma.inference.kernels.compiler import by_reference, inlined, kernel
 from mrbma.inference.kernels.describe import Descriptions, describe
 from mrbma.inference.kernels.factor import Model, build
 from mrbma.inference.kernels.moments import Moments
@@ -48,7 +48,7 @@ def fill_with_uniforms(table: np.ndarray, rng: np.random.Generator) -> None:
             table[row, column] = rng.random()
 
 
-@section
+@inlined
 def draw_after(record: Record, round_: int) -> int:
     """The number of the draw that is stored after this round, or `NONE`."""
     return round_ // record.rounds_per_draw if (round_ + 1) % record.rounds_per_draw == 0 else NONE
@@ -60,6 +60,7 @@ def advance(walker: Walker, rng: np.random.Generator, start: int, stop: int) -> 
 
     That is short of `stop` if the model needs more room. Where a run is cut does not change it.
     """
+    walker = by_reference(walker)
     moments, proposals = by_reference(walker.moments), by_reference(walker.proposals)
     model, spare, stars = by_reference(walker.model), by_reference(walker.spare), by_reference(walker.stars)
     counts, draws, record = by_reference(walker.counts), by_reference(walker.draws), walker.record

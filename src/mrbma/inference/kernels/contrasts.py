@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import kernel, routine, section
+from mrbma.inference.kernels.compiler import inlined, kernel, routine
 
 # Long enough to vectorise, and short enough that few stretches hold anything of interest.
 _STRETCH = 64
@@ -88,7 +88,7 @@ def explain_columns(
                 contrasts[i, step, place] = weights[place] / np.sqrt(left)
 
 
-@section
+@inlined
 def _orthonormalise(
     table: np.ndarray, partner: int, step: int, directions: np.ndarray, recipes: np.ndarray
 ) -> float:
@@ -114,7 +114,7 @@ def _subtract(vector: np.ndarray, weight: float, other: np.ndarray, length: int)
         vector[j] -= weight * other[j]
 
 
-@section
+@inlined
 def _next_largest(row: np.ndarray, copy: np.ndarray, place: int, passed_over: int) -> int:
     """The entry that ranks `passed_over` below the one at `place`. `copy` is restored to `row`."""
     for _ in range(passed_over):

@@ -9,6 +9,7 @@ import numpy as np
 from mrbma.inference.kernels.compiler import by_reference, kernel, routine
 from mrbma.inference.kernels.factor import Model, build, member_moments
 from mrbma.inference.kernels.moments import Moments, log_bayes_factor
+from mrbma.inference.kernels.variates import gamma, normal
 from mrbma.model.padding import NONE
 
 
@@ -35,11 +36,11 @@ def describe(moments: Moments, model: Model, rng: np.random.Generator, out: Desc
     totals = model.totals
     out.log_posterior[row] = totals.log_posterior
     out.log_bf[row] = log_bayes_factor(moments.exponent, totals.log_det, totals.rss)
-    out.residual_sd[row] = residual_sd = np.sqrt(0.5 * totals.rss / rng.standard_gamma(moments.exponent))
+    out.residual_sd[row] = residual_sd = np.sqrt(0.5 * totals.rss / gamma(rng, moments.exponent))
     residual_scale = np.sqrt(0.5 * totals.rss / moments.exponent)
     # M′ times standard normals has the covariance A⁻¹, and `member_moments` forms that product.
     for slot in range(totals.count):
-        model.projection[slot] = rng.standard_normal()
+        model.projection[slot] = normal(rng)
     for slot in range(totals.count):
         centre, variance, deviation = member_moments(model, slot)
         out.members[row, slot] = member = model.members[slot]

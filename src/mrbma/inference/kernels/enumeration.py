@@ -23,7 +23,6 @@ from mrbma.inference.kernels.compiler import (
     record_type,
     repeat,
     routine,
-    section,
     store,
     total,
     where_less,
@@ -160,7 +159,7 @@ def _rescore(moments: Moments, model: Model, tree: Tree, sums: Sums, size: int) 
     return model.totals.log_posterior
 
 
-@section
+@inlined
 def _score_children(
     moments: Moments,
     model: Model,
@@ -213,7 +212,7 @@ def _score_children(
             sums.sizes[sizes[FIRST_KIND] + int(terms[_KIND, j] == FIRST_KIND)] += level[_MASS, j]
 
 
-@section
+@inlined
 def _descend(moments: Moments, tree: Tree, depth: int, place: int) -> None:
     """Set up the node below `depth` that adds the column at `place`."""
     parent, node = tree.nodes[depth], tree.nodes[depth + 1]
@@ -248,7 +247,7 @@ def _descend(moments: Moments, tree: Tree, depth: int, place: int) -> None:
         store(tree.corners[depth + 1, j], 0, load(tree.corners[depth, j], 0) - level[_ROW, j] * scaled)
 
 
-@section
+@inlined
 def _settle(tree: Tree, sums: Sums, depth: int) -> None:
     """Close a node: count its children's subtrees, and hand its own totals to its parent."""
     node, level = tree.nodes[depth], tree.levels[depth]

@@ -18,7 +18,6 @@ from mrbma.inference.kernels.compiler import (
     record_type,
     repeat,
     routine,
-    section,
     store,
     total,
     whole_lanes,
@@ -186,7 +185,7 @@ def _append_row(moments: Moments, model: Model, newcomer: int, pivot: float, cro
     totals.rss = rss_after_joining(totals.rss, cross * scale * scale, cross, penalty)
 
 
-@section
+@inlined
 def _remove_row(moments: Moments, model: Model, slot: int) -> None:
     """Givens rotations gather the leaver's column into one row, which is then dropped."""
     totals, inverse = model.totals, model.inverse
@@ -258,7 +257,7 @@ def build(moments: Moments, model: Model, members: np.ndarray) -> None:
     totals.log_posterior = log_size_prior(moments, model.sizes, NONE, NONE) + totals.log_odds + log_bf
 
 
-@section
+@inlined
 def _try_building(moments: Moments, model: Model, size: int) -> bool:
     """False if X′X proves too imprecise. A fragile model does without it."""
     totals = model.totals
@@ -280,7 +279,7 @@ def _try_building(moments: Moments, model: Model, size: int) -> bool:
     return True
 
 
-@section
+@inlined
 def _project_stably(moments: Moments, model: Model, size: int) -> tuple[float, float, float]:
     """`project` for the next member, and the new residual sum of squares.
 

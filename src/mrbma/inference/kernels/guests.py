@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import inlined, log, routine, section
+from mrbma.inference.kernels.compiler import inlined, log, routine
 from mrbma.inference.kernels.factor import Model
 from mrbma.inference.kernels.moments import Moments
 from mrbma.inference.kernels.moves import Proposals, draw
@@ -63,7 +63,7 @@ def invite(
     offer(invitations.joining[:count], proposals.joining)
 
 
-@section
+@inlined
 def log_chance_of_guests(state: State, invitations: Invitations, model: Model) -> float:
     """What turns the model's score among those present into its score among all columns."""
     log_chance = 0.0

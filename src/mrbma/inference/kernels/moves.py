@@ -15,7 +15,6 @@ from mrbma.inference.kernels.compiler import (
     inlined,
     load,
     repeat,
-    section,
     total,
     where_less,
     whole_lanes,
@@ -92,7 +91,7 @@ def _draw_leaver(moments: Moments, model: Model, proposals: Proposals, threshold
     return slot
 
 
-@section
+@inlined
 def draw_move(proposals: Proposals, uniform: float) -> int:
     move = 0
     for later in range(1, JUMP + 1):
@@ -100,7 +99,7 @@ def draw_move(proposals: Proposals, uniform: float) -> int:
     return move
 
 
-@section
+@inlined
 def propose_add(model: Model, proposals: Proposals, leaving: float, pick: float) -> Proposal:
     newcomer = draw(proposals.joining, pick)
     weight = proposals.leaving[newcomer]
@@ -109,7 +108,7 @@ def propose_add(model: Model, proposals: Proposals, leaving: float, pick: float)
     return NONE, newcomer, 0.0 if holds(model, newcomer) else backward / forward
 
 
-@section
+@inlined
 def propose_remove(
     moments: Moments, model: Model, proposals: Proposals, leaving: float, pick_leaver: float
 ) -> Proposal:
@@ -122,7 +121,7 @@ def propose_remove(
     return slot, NONE, backward / forward
 
 
-@section
+@inlined
 def propose_swap(
     moments: Moments,
     model: Model,
@@ -154,7 +153,7 @@ def propose_swap(
     return slot, newcomer, 0.0 if holds(model, newcomer) else backward / forward
 
 
-@section
+@inlined
 def propose_jump(model: Model, proposals: Proposals, pick: float) -> tuple[int, int]:
     """A jump and its side that leaves, which is `NONE` unless that is wholly in and the other wholly out.
 

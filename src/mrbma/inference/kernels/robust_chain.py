@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrbma.inference.kernels.chain import Walker, draw_after, fill_with_uniforms
-from mrbma.inference.kernels.compiler import by_reference, kernel, log, routine, section
+from mrbma.inference.kernels.compiler import by_reference, inlined, kernel, log, routine
 from mrbma.inference.kernels.describe import Descriptions, describe
 from mrbma.inference.kernels.factor import Model, build
 from mrbma.inference.kernels.guests import Invitations, invite, log_chance_of_guests
@@ -44,6 +44,7 @@ def advance_robustly(
     walker: Walker, reweigher: Reweigher, rng: np.random.Generator, start: int, stop: int
 ) -> int:
     """As `chain.advance`."""
+    walker, reweigher = by_reference(walker), by_reference(reweigher)
     moments, proposals = by_reference(walker.moments), by_reference(walker.proposals)
     model, spare, stars = by_reference(walker.model), by_reference(walker.spare), by_reference(walker.stars)
     counts, draws, record = by_reference(walker.counts), by_reference(walker.draws), walker.record
@@ -100,7 +101,7 @@ def _describe_in_design(
         out.members[row, slot] = state.held[model.members[slot]]
 
 
-@section
+@inlined
 def _update_version(
     stock: Stock,
     state: State,

@@ -29,7 +29,6 @@ from mrbma.inference.kernels.compiler import (
     log,
     repeat,
     routine,
-    section,
     store,
     total,
     where_less,
@@ -202,7 +201,7 @@ def _score_star(
     return base
 
 
-@section
+@inlined
 def _rescore_afresh(
     moments: Moments, model: Model, spare: Model, stars: Stars, slot: int, start: int, stop: int
 ) -> float:
@@ -259,7 +258,7 @@ def tally_stars(moments: Moments, model: Model, spare: Model, stars: Stars, tall
             tally[CONDITIONAL, own] += weights[own] / (weights[own] + base_weight)
 
 
-@section
+@inlined
 def _to_weights(scores: np.ndarray, start: int, stop: int, base: float) -> tuple[float, float]:
     """Turn a star's scores into weights. Returns the base's weight, and 1 over the sum of them all."""
     highest = repeat(base)

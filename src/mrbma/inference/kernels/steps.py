@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import log, routine, section
+from mrbma.inference.kernels.compiler import inlined, log, routine
 from mrbma.inference.kernels.factor import Model, apply_change, build_changed, copy_model, score_change
 from mrbma.inference.kernels.moments import FIRST_KIND, Moments
 from mrbma.inference.kernels.moves import (
@@ -61,7 +61,7 @@ def take_steps(
     return model.totals.count <= largest
 
 
-@section
+@inlined
 def _step(
     moments: Moments,
     model: Model,
@@ -115,7 +115,7 @@ def _step(
     return True
 
 
-@section
+@inlined
 def _jump(moments: Moments, model: Model, spare: Model, old: np.ndarray, new: np.ndarray) -> None:
     """Make in `spare` the model with `new` in place of `old`, by one update after another."""
     copy_model(model, spare)

@@ -9,17 +9,18 @@ import numpy as np
 from mrbma.inference.kernels.compiler import (
     LANES,
     exp,
+    inlined,
     load,
     log,
     repeat,
     routine,
-    section,
     store,
     total,
     where_less,
 )
 from mrbma.inference.kernels.describe import Descriptions
 from mrbma.inference.kernels.products import add, clear, combine_rows
+from mrbma.inference.kernels.variates import gamma, normal
 from mrbma.inference.kernels.weighing import DIRECT, LEAK, SCALE, VERSION, State, Stock
 from mrbma.model.padding import NONE
 
@@ -73,7 +74,7 @@ def _subtract_effects(table: np.ndarray, rows: np.ndarray, drawn: Descriptions, 
             add(out, -drawn.effect[0, slot], table[rows[column]])
 
 
-@section
+@inlined
 def _update_scale(
     stock: Stock,
     state: State,
@@ -94,7 +95,7 @@ def _update_scale(
     state.levels[SCALE] = _choose(work.odds[: len(stock.scales)], rng.random())
 
 
-@section
+@inlined
 def _update_leak(
     stock: Stock,
     state: State,
@@ -119,13 +120,13 @@ def _update_leak(
 
     if shrinkage[level, 0] > 0:
         for direction, share in enumerate(shrinkage[level]):
-            along[direction] = share * along[direction] / residual_sd + np.sqrt(share) * rng.standard_normal()
+            along[direction] = share * along[direction] / residual_sd + np.sqrt(share) * normal(rng)
         combine_rows(stock.directions, along, work.leak)
     else:
         clear(work.leak)
 
 
-@section
+@inlined
 def _restore_foreseen(stock: Stock, state: State, work: Residuals, residual_sd: float) -> None:
     """Like U b, the foreseen part is multiplied by √v. So it joins the leak before the classes change."""
     for i in range(len(work.foreseen)):
@@ -133,7 +134,7 @@ def _restore_foreseen(stock: Stock, state: State, work: Residuals, residual_sd: 
         work.leak[i] = (work.leak[i] if stock.shrinkage.shape[1] else 0.0) + work.foreseen[i] / residual_sd
 
 
-@section
+@inlined
 def _update_classes(
     stock: Stock, state: State, work: Residuals, residual_sd: float, rng: np.random.Generator
 ) -> None:
@@ -174,7 +175,7 @@ def _update_classes(
         odds[state.classes[i]] += 1
     # Independent gamma variates are a Dirichlet draw up to a factor, which cancels above.
     for kind in range(classes):
-        state.shares[kind] = rng.standard_gamma(odds[kind]) + 1e-300
+        state.shares[kind] = gamma(rng, odds[kind]) + 1e-300
 
 
 @routine

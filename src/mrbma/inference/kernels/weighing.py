@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, inlined, load, repeat, routine, section, store
+from mrbma.inference.kernels.compiler import LANES, inlined, load, repeat, routine, store
 from mrbma.inference.kernels.moments import Moments
 from mrbma.inference.kernels.products import multiply_rows
 from mrbma.model.padding import NONE
@@ -112,7 +112,7 @@ def weigh(
     return _apply_prior(stock, state, places, outcome, moments)
 
 
-@section
+@inlined
 def _gather_band(
     stock: Stock, state: State, rows: np.ndarray, places: np.ndarray, variants: np.ndarray, directions: int
 ) -> None:
@@ -133,7 +133,7 @@ def _gather_band(
             )
 
 
-@section
+@inlined
 def _apply_prior(stock: Stock, state: State, places: np.ndarray, outcome: int, moments: Moments) -> float:
     """Multiply each column by its sigma, and scale the outcome as the kernels expect."""
     count, gram, sigma = len(places), moments.gram_rows, moments.units

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numba
 
-from .jit import inlined, kernel, routine, section
+from .jit import inlined, kernel, routine
 from .plain import LANES, Lanes, Number, aligned_zeros, record_type, whole_lanes
 
 if TYPE_CHECKING or numba.config.DISABLE_JIT:
@@ -34,7 +34,6 @@ __all__ = [
     "record_type",
     "repeat",
     "routine",
-    "section",
     "store",
     "total",
     "where_less",

@@ -17,6 +17,8 @@ from numba.core.caching import FunctionCache, NullCache
 
 from mrbma.model import updates
 
+from .pipeline import KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 # An intrinsic is defined by its typing rule, so its signature says nothing about how it is called.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
@@ -31,6 +33,7 @@ _OPTIONS = {
     # `reference.py` rests on that, and states the gain.
     "_nrt": False,
     "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
 }
 _COMPILED_FILES = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(updates.__file__)]
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _COMPILED_FILES)).hexdigest()
@@ -89,10 +92,5 @@ def routine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A `routine` so small or so hot that the call would cost more than the work."""
+    """A `routine` that is pasted into its callers, where a call would cost more than the work."""
     return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-
-
-def section(function: Function) -> Function:
-    """A long part of its one caller. Pasted in as source, it is optimised once and not twice."""
-    return _njit(inline="always", **_OPTIONS)(function)

@@ -10,6 +10,7 @@ from mrbma.inference.kernels.compiler import by_reference, exp, inlined, log, ro
 from mrbma.inference.kernels.compiler.shelf import from_shelf
 from mrbma.inference.kernels.joint.effects import Likeness, count_effects, effect_of
 from mrbma.inference.kernels.joint.turn import Part
+from mrbma.inference.kernels.variates import normal
 from mrbma.model.padding import NONE
 
 # The first two change one outcome. `_CENTRE` moves the common scale, and leaves the outcomes' where they are.
@@ -27,7 +28,7 @@ def update_likeness(shelf: Any, like: Part, likeness: Likeness, rng: np.random.G
     for move in range(_MIRROR + 1):
         together = 1 if move in (_OFFSET, _SIGN) else count
         for first in range(0, count, together):
-            step, threshold, column = rng.standard_normal(), log(1 - rng.random()), NONE
+            step, threshold, column = normal(rng), log(1 - rng.random()), NONE
             if move == _MIRROR:
                 column = _any_member(from_shelf(shelf, int(rng.random() * count), like), rng.random())
             if _change(shelf, like, likeness, move, first, first + together, step, column) < threshold:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mrbma.inference.kernels.compiler import inlined, log, routine
 from mrbma.inference.kernels.products import combine_rows, product
+from mrbma.inference.kernels.variates import gamma, normal
 
 
 class Errors(NamedTuple):
@@ -57,9 +58,7 @@ def update_precision(errors: Errors, outcome: int, prior: PriorOfTau, rng: np.ra
     last, tau = count - 1, precision[outcome, outcome]
     _factorise(precision, outcome, root)
     # The Wishart's scale for this outcome is left open, which is what frees τ from it. Given τ it is gamma.
-    spread = (
-        product(values[outcome], values[outcome]) + 2 * rng.standard_gamma(errors.wishart_degrees / 2) / tau
-    )
+    spread = product(values[outcome], values[outcome]) + 2 * gamma(rng, errors.wishart_degrees / 2) / tau
     power = errors.variants + errors.wishart_degrees - count
     for a in range(last):
         drawn[a] = product(values[outcome], values[_in_order(a, outcome, count)])
@@ -69,7 +68,7 @@ def update_precision(errors: Errors, outcome: int, prior: PriorOfTau, rng: np.ra
             centre[a] -= root[b, a] * drawn[b] / spread
     centre[last] = np.sqrt(power / spread)
     for a in range(count):
-        present[a], drawn[a] = root[last, a] - centre[a], rng.standard_normal() / np.sqrt(spread)
+        present[a], drawn[a] = root[last, a] - centre[a], normal(rng) / np.sqrt(spread)
 
     level = _move_to(errors, 0.0, power, prior) + log(1 - rng.random())
     angle = high = 2 * np.pi * rng.random()

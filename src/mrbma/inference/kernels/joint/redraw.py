@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrbma.inference.kernels.compiler import LANES, by_reference, inlined, load, log, routine, section, store
+from mrbma.inference.kernels.compiler import LANES, by_reference, inlined, load, log, routine, store
 from mrbma.inference.kernels.compiler.shelf import from_shelf
 from mrbma.inference.kernels.joint.effects import (
     Effects,
@@ -29,6 +29,7 @@ from mrbma.inference.kernels.joint.sharing import Groups, log_odds_given, log_su
 from mrbma.inference.kernels.joint.turn import Part
 from mrbma.inference.kernels.products import add, combine_rows, multiply_rows, product
 from mrbma.inference.kernels.steps import ACCEPTED, PROPOSED
+from mrbma.inference.kernels.variates import normal
 from mrbma.model.padding import NONE
 
 # Tables of `Redraws.tables`, and rows of `Redraws.sets`.
@@ -82,7 +83,7 @@ def _chance_of_proposal(work: Redraws, exposure: int, acted_on: float) -> float:
     return max(work.planned[exposure], work.while_shared) if acted_on > 1 else work.planned[exposure]
 
 
-@section
+@inlined
 def _propose(
     shelf: Any,
     like: Part,
@@ -137,7 +138,7 @@ def _propose(
 @inlined
 def _draw_effect(table: np.ndarray, count: int, a: int, rng: np.random.Generator) -> float:
     """Swept out with its drawn value in place, it leaves the others' distribution given that value."""
-    deviation, border = np.sqrt(-table[a, a]) * rng.standard_normal(), count + 1
+    deviation, border = np.sqrt(-table[a, a]) * normal(rng), count + 1
     effect = table[a, border] + deviation
     table[a, border] = table[border, a] = -deviation
     _sweep(table, count, a)

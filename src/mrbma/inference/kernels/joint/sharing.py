@@ -15,10 +15,10 @@ from mrbma.inference.kernels.compiler import (
     log,
     repeat,
     routine,
-    section,
     store,
     total,
 )
+from mrbma.inference.kernels.variates import gamma, normal
 
 # This affects only speed: the standard deviation of a proposed change in a rate's log odds.
 _RATE_STEP = 0.8
@@ -170,7 +170,7 @@ def update_groups(groups: Groups, rng: np.random.Generator) -> None:
             _update_group(groups, group, rng)
 
 
-@section
+@inlined
 def _regroup(groups: Groups, outcome: int, rng: np.random.Generator) -> None:
     """Draw the group of an outcome that has left its own (algorithm 2 of Neal's, for Dirichlet processes)."""
     causes, vacant = _sum(groups.acts[outcome]), 0
@@ -179,7 +179,7 @@ def _regroup(groups: Groups, outcome: int, rng: np.random.Generator) -> None:
         vacant += 1
     groups.sharing[vacant] = _within_margins(rng.random())
     if groups.a:
-        inside, outside = rng.standard_gamma(a), rng.standard_gamma(b)
+        inside, outside = gamma(rng, a), gamma(rng, b)
         groups.rate[vacant] = _within_margins(inside / (inside + outside))
         alone = _log_beta(a, b) - _log_beta(groups.a, groups.b)
     else:
@@ -195,7 +195,7 @@ def _regroup(groups: Groups, outcome: int, rng: np.random.Generator) -> None:
     groups.group_of[outcome] = chosen
 
 
-@section
+@inlined
 def _update_group(groups: Groups, group: int, rng: np.random.Generator) -> None:
     """A Metropolis step for its sharing, proposed from the prior, and one for its rate."""
     present, sharing, rate = _log_likelihood(groups, group), groups.sharing[group], groups.rate[group]
@@ -207,7 +207,7 @@ def _update_group(groups: Groups, group: int, rng: np.random.Generator) -> None:
         groups.sharing[group] = sharing
 
     if groups.a:
-        odds = rate / (1 - rate) * exp(_RATE_STEP * rng.standard_normal())
+        odds = rate / (1 - rate) * exp(_RATE_STEP * normal(rng))
         groups.rate[group] = new = _within_margins(odds / (1 + odds))
         gain = groups.a * log(new / rate) + groups.b * log((1 - new) / (1 - rate))
         if not log(1 - rng.random()) < _log_likelihood(groups, group) - present + gain:

@@ -23,6 +23,7 @@ from mrbma.inference.kernels.joint.sharing import Groups, join, leave, prior_log
 from mrbma.inference.kernels.products import clear, multiply_rows
 from mrbma.inference.kernels.robust_chain import Reweigher, advance_robustly
 from mrbma.inference.kernels.unknowns import Residuals
+from mrbma.inference.kernels.variates import normal
 from mrbma.inference.kernels.weighing import LEAK, SCALE, State, Stock
 from mrbma.model.padding import NONE
 
@@ -168,7 +169,7 @@ def _note_residuals(
         unforeseen = work.residual[i] * stock.root_weights[state.classes[i], i] - residual_sd * work.leak[i]
         values[np.uintp(place)] = work.foreseen[i] + unforeseen
     for place in part.lacking:
-        values[place] = errors.foreseen[place] + residual_sd * rng.standard_normal()
+        values[place] = errors.foreseen[place] + residual_sd * normal(rng)
 
 
 @inlined
