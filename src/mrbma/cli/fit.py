@@ -72,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tolerance",
         type=float,
         metavar="E",
-        help="Monte Carlo error of a PIP (default: 0.005; classic: 0.002)",
+        help="Monte Carlo error of a PIP (default: 0.005; classic: 0.002; several outcomes: 0.02)",
     )
     group.add_argument("--chains", type=positive, metavar="N", help="default: 4")
     group.add_argument(

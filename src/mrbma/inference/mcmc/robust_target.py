@@ -31,7 +31,6 @@ class RobustTarget(Target):
     """Its `scorer` has the design given `typical` values of the further unknowns. The chains are exact."""
 
     economy = ROBUST_ECONOMY
-    settles = True
 
     def __init__(self, design: RobustDesign, mapper: Mapper) -> None:
         self.design, self._stock, self._map = design, new_stock(design), mapper
@@ -48,7 +47,10 @@ class RobustTarget(Target):
         super().__init__(Scorer(design.given(self.typical), mapper))
 
     def first_models(self, climbed: list[int], smallest: list[int], chains: int) -> list[list[int]]:
-        """A misfit has two readings: all variants scatter widely, or many act directly. Chains try each."""
+        """Where each chain starts, in the short run from which the target will `settle`.
+
+        A misfit has two readings: all variants scatter widely, or many act directly. Chains try each.
+        """
         residual = regress(self.scorer.design, climbed).residual
         starts = [(climbed, self._all_valid())]
         if residual @ residual > MISFIT * len(residual):
@@ -58,7 +60,10 @@ class RobustTarget(Target):
         return [starts[chain % len(starts)][0] for chain in range(chains)]
 
     def settle(self, chains: Chains) -> list[list[int]]:
-        """Drop the chains that ended far below the best, and take the typical values from the rest."""
+        """Drop the chains that ended far below the best, and take the typical values from the rest.
+
+        Returns the models that those led to.
+        """
         scores = np.array([_rough_score(self.design, chain) for chain in self._latest])
         kept = np.flatnonzero(scores >= scores.max() - DEPTH)
         survivors = [self._latest[place] for place in kept]

@@ -16,6 +16,7 @@ from mrbma.inference.mcmc import settings
 from mrbma.inference.mcmc.budget import Budget
 from mrbma.inference.mcmc.chains import Chains, Plan
 from mrbma.inference.mcmc.estimators import Estimate, estimate_pips
+from mrbma.inference.mcmc.robust_target import RobustTarget
 from mrbma.inference.mcmc.settings import DRAWS_PER_BATCH, Request
 from mrbma.inference.mcmc.tail import extend_to_all
 from mrbma.inference.mcmc.target import Target
@@ -65,7 +66,7 @@ class Sampler:
             max(rhat_limit(request.tolerance), target.least_rhat_limit),
         )
         self._missed_mode = False  # Whether the present run began without a far better mode than it knew.
-        met = self._settle() if target.settles else []
+        met = self._settle(target) if isinstance(target, RobustTarget) else []
         self._modes = Modes(target.scorer, self.budget.search_allowance)
         self._modes.extend(met)
         search(self._modes, rng)
@@ -104,9 +105,8 @@ class Sampler:
         elif is_over and self._estimate.error[:exposures].max() <= tolerance:
             self.ending = Ending.DONE
         else:
-            self.ending = (
-                Ending.BADLY_TUNED
-            )  # As when a column in the tail is imprecise, and belongs in focus.
+            # As when a column in the tail is imprecise, and belongs in focus.
+            self.ending = Ending.BADLY_TUNED
 
     def discard_run(self) -> None:
         """The run so far counts as more warm-up."""
@@ -122,19 +122,19 @@ class Sampler:
         )
         return self._target.posterior(self.chains, self._marginals(), self._modes, sampling)
 
-    def _settle(self) -> list[list[int]]:
+    def _settle(self, target: RobustTarget) -> list[list[int]]:
         """Run short chains so that the target can learn the design on which to search."""
-        models, plan = self._first_plan()
-        chains = self._target.start(plan, models, self._rngs, settings.SETTLING_BATCHES)
+        models, plan = self._first_plan(target)
+        chains = target.start(plan, models, self._rngs, settings.SETTLING_BATCHES)
         chains.run_to(settings.SETTLING_BATCHES * DRAWS_PER_BATCH)
-        return [models[0], *self._target.settle(chains)]
+        return [models[0], *target.settle(chains)]
 
-    def _first_plan(self) -> tuple[list[list[int]], Plan]:
+    def _first_plan(self, target: RobustTarget) -> tuple[list[list[int]], Plan]:
         """Kept apart so that these modes, whose design is as large as the data, are freed at once."""
-        modes = Modes(self._target.scorer, self.budget.search_allowance)
+        modes = Modes(target.scorer, self.budget.search_allowance)
         smallest = modes.listed(frozenset(modes.filled_up([])))
-        models = self._target.first_models(modes.models[0], smallest, len(self._rngs))
-        return models, Tuner(self._target, modes, self._tolerance).plan(self.budget.most_steps_per_round)
+        models = target.first_models(modes.models[0], smallest, len(self._rngs))
+        return models, Tuner(target, modes, self._tolerance).plan(self.budget.most_steps_per_round)
 
     def _spread_over_modes(self) -> list[list[int]]:
         models = self._modes.models

@@ -22,8 +22,6 @@ class Target:
     """`scorer` has the design on which modes are sought and proposals are planned."""
 
     economy = CLASSIC_ECONOMY
-    # Whether `settle` changes anything.
-    settles = False
     least_rhat_limit = RHAT_LIMIT
     least_rounds = 0
 
@@ -37,14 +35,6 @@ class Target:
         self.scorer.gram.fetch(np.append(plan.tallied, self.prior.forced))
         each = [Chain(self.scorer.moments, plan, *own, batches) for own in zip(models, rngs, strict=True)]
         return Chains(each, plan, self.scorer.map)
-
-    def first_models(self, climbed: list[int], smallest: list[int], chains: int) -> list[list[int]]:
-        """Where each chain of a first short run starts, if the target `settles`."""
-        return [climbed] * chains
-
-    def settle(self, chains: Chains) -> list[list[int]]:
-        """Bring `scorer` in line with that run, and return the models that it led to."""
-        return chains.positions
 
     def cost_beside_steps(self, size: float, focus: Focus) -> float:
         """Of one round."""

@@ -66,7 +66,7 @@ def _classic(
     weigher, top = Weigher(Deletion.classic(fit)), fit.arrays.top_models.members.astype(np.int64)
     overlooked = overlooked_odds(weigher, top[0], top[not_among(top, draws)], mapper, progress)
     models, model_of_draw = np.unique(np.sort(draws[used]), axis=0, return_inverse=True)
-    log_weights = _weigh_each(weigher.of_model, models, progress)[model_of_draw.ravel()]
+    log_weights = _weigh_each(weigher.of_model, models, mapper, progress)[model_of_draw.ravel()]
     return _Reweighting(log_weights, overlooked, unusual_variants(weigher))
 
 
@@ -76,7 +76,7 @@ def _robust(
     data, draws, directions = fit.data, RobustDraws(fit, robustness), None
     if data.ld is not None:
         directions = unit_columns(exposure_linkage(data).whiten(np.eye(len(data.variants))))
-    log_weights = _weigh_each(RobustWeigher(draws, directions).of_draw, used, progress)
+    log_weights = _weigh_each(RobustWeigher(draws, directions).of_draw, used, mapper, progress)
 
     # Models that were never drawn are judged with the further unknowns that go with the best one.
     of_best = draws.with_exposures(fit.arrays.top_models.members[0])
@@ -96,12 +96,15 @@ def _robust(
 
 
 def _weigh_each(
-    weigh: Callable[[Any], np.ndarray], models: Sequence[Any] | np.ndarray, progress: bool | None
+    weigh: Callable[[Any], np.ndarray],
+    models: Sequence[Any] | np.ndarray,
+    mapper: Mapper,
+    progress: bool | None,
 ) -> np.ndarray:
     rows = []
     with progress_bar(len(models), "Reweighting", progress, " models") as bar:
-        for model in models:
-            rows.append(weigh(model))
+        for row in mapper(weigh, models):
+            rows.append(row)
             bar.update()
     return np.array(rows)
 

@@ -15,8 +15,7 @@ from mrbma.inference.kernels.compiler import LANES, exp, load, log, routine, sto
 from mrbma.inference.kernels.guests import Invitations, offer
 from mrbma.model.padding import NONE
 
-# What a prior probability of 1 adds to an exposure's weight for joining, where the plan's weights add up to
-# 1.
+# What a prior probability of 1 adds to an exposure's weight for joining. The plan's weights add up to 1.
 _PROMPT = 0.4
 # Guests must come, and be proposed, often enough to follow the prompts.
 LEAST_RATE, LEAST_GUEST_WEIGHT = 0.7, 0.1
