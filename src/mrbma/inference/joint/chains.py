@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mrbma.inference.joint.planning import PASSES, REDRAW_WHILE_SHARED, JointPlan
+from mrbma.inference.joint.planning import REDRAW_WHILE_SHARED, JointPlan
 from mrbma.inference.joint.target import OutcomeTarget
 from mrbma.inference.kernels.chain import Walker
 from mrbma.inference.kernels.compiler import aligned_zeros, whole_lanes
@@ -127,7 +127,7 @@ class JointChain(Chain):
             likeness=likeness,
             exchanges=_new_exchanges(plan, errors),
             redraws=_new_redraws(plan, errors),
-            passes=PASSES,
+            passes=plan.passes,
             drawn_precision=np.zeros((draws, count, count), np.float32),
         )
         # New chains have drawn no effects yet, so none are counted.

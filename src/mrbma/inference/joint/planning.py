@@ -13,21 +13,20 @@ from mrbma.model.joint import reach_shares
 # most. Two that are seen to come and go have up to one more.
 _BLIND_EXCHANGES, _NEIGHBOURS = 0.05, 6
 _LEAST_SIMILARITY, _MOST_SHARED = 0.4, 64
-# A round makes this many passes over what ties the outcomes together. Three cost about as much as the turns.
-PASSES = 3
 # An exposure is redrawn in every pass if its outcomes come and go together: if their number has this much
-# more variance than it would with each on its own.
-_UNSTEADY = 1.0
-# Further redraws in a pass: for each certain cause of any outcome, and for all exposures together.
-_REDRAWS_OF_CAUSE, _BLIND_REDRAWS, _MOST_REDRAWS = 0.03, 0.3, 12
+# more variance than it would with each on its own. With such an exposure, a round has up to this many passes.
+_UNSTEADY, _MOST_PASSES = 1.0, 3
+# Further redraws in a pass: for the likely causes together, and for all exposures together.
+_REDRAWS_OF_CAUSES, _BLIND_REDRAWS, _MOST_REDRAWS = 0.3, 0.1, 12
 # The least chance of a redraw in a pass, while an exposure acts on several outcomes.
-REDRAW_WHILE_SHARED = 0.5
+REDRAW_WHILE_SHARED = 0.3
 
 
 class JointPlan(NamedTuple):
     pairs: np.ndarray
     exchanges: np.ndarray  # by pair, the expected number of proposals in a round
     redraws: np.ndarray  # by exposure, the chance of a proposal in a pass
+    passes: int  # in a round, over all that ties the outcomes together
 
 
 def plan_joint_moves(members: list[np.ndarray], is_free: np.ndarray, scorer: Scorer) -> JointPlan:
@@ -46,7 +45,12 @@ def plan_joint_moves(members: list[np.ndarray], is_free: np.ndarray, scorer: Sco
     reach = np.arange(shares.shape[1])
     pips = np.array([reach_shares([own], len(is_free))[:, 1] for own in members])
     excess = shares @ reach**2 - (shares @ reach) ** 2 - (pips * (1 - pips)).sum(axis=0)
-    redraws = np.maximum(excess, 0) / _UNSTEADY + _REDRAWS_OF_CAUSE * np.sqrt(pips.max(axis=0))
-    redraws = np.minimum(redraws + _BLIND_REDRAWS / max(len(free), 1), 1) * is_free
-    redraws *= _MOST_REDRAWS / max(redraws.sum(), _MOST_REDRAWS)
-    return JointPlan(np.column_stack([leaders[rows], free[columns]]), exchanges[rows, columns], redraws)
+    unsteadiness, likeliest = np.clip(excess / _UNSTEADY, 0, 1) * is_free, pips.max(axis=0)
+    further = _REDRAWS_OF_CAUSES * likeliest / max(likeliest.sum(), 1) + _BLIND_REDRAWS / max(len(free), 1)
+    redraws = np.minimum(unsteadiness + further, 1) * is_free
+    return JointPlan(
+        pairs=np.column_stack([leaders[rows], free[columns]]),
+        exchanges=exchanges[rows, columns],
+        redraws=redraws * _MOST_REDRAWS / max(redraws.sum(), _MOST_REDRAWS),
+        passes=max(int(_MOST_PASSES * unsteadiness.max()), 1),
+    )

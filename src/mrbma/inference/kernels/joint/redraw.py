@@ -95,7 +95,7 @@ def _propose(
     exposure: int,
     rng: np.random.Generator,
 ) -> None:
-    count, forward = 0, _chance_of_proposal(work, exposure, groups.counts[group, exposure])
+    count = 0
     for outcome, own in enumerate(groups.group_of):
         if own == group and is_free(from_shelf(shelf, outcome, like), exposure):
             work.outcomes[count], work.sets[_OLD, count] = outcome, groups.acts[outcome, exposure]
@@ -108,19 +108,7 @@ def _propose(
         work.log_odds[others] = log_odds_given(groups, group, exposure, acted_on, groups.sizes[group] - 1)
     _set_up(shelf, like, work, errors, likeness, exposure, count)
 
-    launch = int(rng.random() < 0.5)
-    chance, gain = _pass_over(work, count, launch, _NEW, True, rng)
-    gain -= log_sum(chance, _pass_over(work, count, 1 - launch, _NEW, False, rng)[0])
-    chance, old_posterior = _pass_over(work, count, launch, _OLD, False, rng)
-    gain -= old_posterior - log_sum(chance, _pass_over(work, count, 1 - launch, _OLD, False, rng)[0])
-    acted_on = groups.counts[group, exposure]
-    for a in range(count):
-        acted_on += work.sets[_NEW, a]
-    gain += log(_chance_of_proposal(work, exposure, acted_on) / forward)
-    kept = _NEW if log(1 - rng.random()) < gain else _OLD
-    work.counts[PROPOSED] += 1
-    work.counts[ACCEPTED] += kept == _NEW
-    _pass_over(work, count, launch, kept, False, rng)
+    kept = _choose_set(work, count, exposure, groups.counts[group, exposure], rng)
 
     table = work.tables[_LATEST]
     _sweep(table, count, count)
@@ -133,6 +121,35 @@ def _propose(
             count_effect(likeness, by_reference(part.effects), exposure, effect, 1.0)
         if acts or work.sets[_OLD, a]:
             replace_member(part, exposure if work.sets[_OLD, a] else NONE, exposure if acts else NONE, effect)
+
+
+@inlined
+def _choose_set(work: Redraws, count: int, exposure: int, elsewhere: float, rng: np.random.Generator) -> int:
+    """Propose a new set of outcomes, and return the one that is kept. The latest table is left swept on it.
+
+    The exposure also acts `elsewhere`, on so many of the group's outcomes that take no part.
+    """
+    launch = int(rng.random() < 0.5)
+    chance, gain = _pass_over(work, count, launch, _NEW, True, rng)
+    old_reach, new_reach, differs = elsewhere, elsewhere, False
+    for a in range(count):
+        old_reach, new_reach = old_reach + work.sets[_OLD, a], new_reach + work.sets[_NEW, a]
+        differs |= work.sets[_OLD, a] != work.sets[_NEW, a]
+    if not differs:
+        return _OLD
+
+    gain -= log_sum(chance, _pass_over(work, count, 1 - launch, _NEW, False, rng)[0])
+    chance, old_posterior = _pass_over(work, count, launch, _OLD, False, rng)
+    gain -= old_posterior - log_sum(chance, _pass_over(work, count, 1 - launch, _OLD, False, rng)[0])
+    gain += log(
+        _chance_of_proposal(work, exposure, new_reach) / _chance_of_proposal(work, exposure, old_reach)
+    )
+    work.counts[PROPOSED] += 1
+    if not log(1 - rng.random()) < gain:
+        return _OLD
+    work.counts[ACCEPTED] += 1
+    _pass_over(work, count, launch, _NEW, False, rng)
+    return _NEW
 
 
 @inlined
