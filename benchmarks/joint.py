@@ -83,7 +83,6 @@ def cpu_time(studies):
             converged = mrbma.fit_jointly(datasets, seed=seed, cores=1).converged
             separate, together = np.diff([start, middle, time.process_time()])
             rows.append((outcomes, z_scores, has_errors, separate, together, together / separate, converged))
-            print(rows[-1], file=sys.stderr)
     kind = ["outcomes", "z", "errors"]
     table = pd.DataFrame(rows, columns=[*kind, "apart", "jointly", "ratio", "converged"])
     summary = {"apart": "median", "jointly": "median", "ratio": ["min", "median", "max"], "converged": "mean"}
