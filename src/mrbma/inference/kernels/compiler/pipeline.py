@@ -1,4 +1,4 @@
-"""numba's compiler, less the work that these kernels do not need. That cuts the time to compile by a third.
+"""numba's compiler, less the work that these kernels do not need. That halves the time to compile.
 
 By itself, numba optimises each function three times and turns it into machine code. It then does all that
 again for every function that calls it. Here each is optimised once, and only kernels become machine code.

@@ -1,6 +1,6 @@
 """Named tuples passed by pointer.
 
-numba copies every word of every array in a tuple at each call. That makes a fit take 1.5 times as long, and
+numba copies every word of every array in a tuple at each call. That makes a fit take 1.2 times as long, and
 compiling 1.3 times. A reference does not own its arrays, so this needs the runtime to be off, as in `jit.py`.
 """
 

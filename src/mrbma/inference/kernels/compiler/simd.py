@@ -1,6 +1,6 @@
 """`Lanes` as LLVM vectors, which map to the processor's vector registers.
 
-The kernels' loops are too short for automatic vectorisation to pay. With a single lane, a fit takes 2.2
+The kernels' loops are too short for automatic vectorisation to pay. With a single lane, a fit takes 2.1
 times as long.
 """
 
