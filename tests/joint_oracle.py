@@ -18,10 +18,12 @@ from mrbma.model import joint
 def enumerate_jointly(design, samples=1000):
     """PIPs (exposure, outcome), the chance of acting on all, and the first two outcomes' mean correlation."""
     states = list(product(*map(_states, design.designs)))
-    # Draws from the prior are thinned out where neither the first state nor the last could give the data.
-    precision, likeness = _prior_precisions(design, 20 * samples), _prior_likeness(design, 20 * samples)
-    ends = [_density(design, state, precision, *likeness) for state in (states[0], states[-1])]
-    guide = sum(own / own.sum() for own in ends) / 2
+    # Draws from the prior are thinned out where none of a few states could give the data.
+    precision, likeness = _prior_precisions(design, 6 * samples), _prior_likeness(design, 6 * samples)
+    few = [states[place] for place in np.linspace(0, len(states) - 1, 10).astype(int)]
+    guide = sum((own := _density(design, state, precision, *likeness)) / own.sum() for state in few)
+    # The root keeps enough of the draws that suit only other states.
+    guide = np.sqrt(guide) / np.sqrt(guide).sum()
     order = np.lexsort([precision[:, 0, 1], np.round(likeness[1][:, 0, 1]), *likeness[0].T])
     kept = order[np.cumsum(guide[order]).searchsorted((np.arange(samples) + 0.5) / samples)]
     drawn = [values[kept] for values in (precision, *likeness)]

@@ -74,13 +74,15 @@ def test_the_sampler_matches_enumeration(outcomes, exposures, prior, monkeypatch
     design = tiny(outcomes, exposures, prior, seed=2)
     pip, on_all, correlation = enumerate_jointly(design, samples=4000)
     posteriors, draws = sampling.sample_jointly(
-        design, Request(0.005, 4, None), np.random.default_rng(1), map, False
+        design, Request(0.004, 4, None), np.random.default_rng(1), map, False
     )
 
     sampled = np.column_stack([each.marginals.pip for each in posteriors])
     held = [np.all([each.draws.holding([j]) for each in posteriors], axis=0).mean() for j in range(exposures)]
-    assert sampled == pytest.approx(pip, abs=0.02)
-    assert held == pytest.approx(on_all, abs=0.03)
+    # With three outcomes, the oracle's own importance sampling has an error of about 0.012.
+    error = 0.015 if outcomes == 2 else 0.04
+    assert sampled == pytest.approx(pip, abs=error)
+    assert held == pytest.approx(on_all, abs=error + 0.01)
     assert draws.residual_correlation[..., 0].mean() == pytest.approx(correlation, abs=0.03)
     assert (draws.moves[:, 1] > 100).all()
 
