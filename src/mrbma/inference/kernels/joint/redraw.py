@@ -111,7 +111,7 @@ def _propose(
     kept = _choose_set(work, count, exposure, groups.counts[group, exposure], rng)
 
     table = work.tables[_LATEST]
-    _sweep(table, count, count)
+    _sweep(table, count, count)  # This integrates the common effect out.
     for a in range(count):
         part, acts, effect = from_shelf(shelf, work.outcomes[a], like), work.sets[kept, a], 0.0
         if acts:
