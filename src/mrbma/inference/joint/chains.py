@@ -23,7 +23,7 @@ from mrbma.inference.mcmc.robust_chains import in_lanes
 from mrbma.model import joint
 from mrbma.model.joint import JointDesign
 
-Start = tuple[Errors, Groups, Likeness]
+JointStart = tuple[Errors, Groups, Likeness]
 
 
 def first_errors(design: JointDesign, precisions: list[float]) -> Errors:
@@ -115,7 +115,9 @@ def _new_redraws(plan: JointPlan, errors: Errors) -> Redraws:
 class JointChain(Chain):
     """Takes over each target's chain with this `number`. It changes `start` in place."""
 
-    def __init__(self, targets: Sequence[OutcomeTarget], number: int, start: Start, plan: JointPlan) -> None:
+    def __init__(
+        self, targets: Sequence[OutcomeTarget], number: int, start: JointStart, plan: JointPlan
+    ) -> None:
         errors, groups, likeness = start
         self._targets, self._number = targets, number
         self._chains = [target.chain(number) for target in targets]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mrbma.inference.joint.chains import JointChain, Start, first_errors, first_groups, first_likeness
+from mrbma.inference.joint.chains import JointChain, JointStart, first_errors, first_groups, first_likeness
 from mrbma.inference.joint.planning import plan_joint_moves
 from mrbma.inference.joint.target import OutcomeTarget
 from mrbma.inference.mcmc.chains import Chains
@@ -53,7 +53,7 @@ class _Coupling:
         )
         return Chains(self._joint, plan, self._map)
 
-    def _first_start(self, number: int) -> Start:
+    def _first_start(self, number: int) -> JointStart:
         design, targets = self._design, self._targets
         errors = first_errors(design, [target.typical_precision for target in targets])
         likeness = first_likeness(design, errors, [target.typical.scale for target in targets])
