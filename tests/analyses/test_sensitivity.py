@@ -147,3 +147,15 @@ def test_robust_refits_that_share_a_design_and_threads_are_those_of_fit():
         np.testing.assert_allclose(table["pip"][0.3, label][data.exposures], expected)
     with pytest.raises(DataError, match="too far from the prior's"):
         mrbma.sensitivity(fit, inclusion=0.3, sigma=1e20)
+
+
+def test_refits_that_share_a_search_find_a_pair_that_acts_only_together():
+    """The fit's own prior is too narrow for the pair's large effects, so none of its draws holds it."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 1, (100, 150))
+    x[:, 1] = x[:, 0] + rng.normal(0, 0.02, 100)
+    data = mrbma.SummaryData(x, 80 * (x[:, 0] - x[:, 1]) + rng.normal(0, 1, 100), np.ones(100))
+    fit = robust_fit(data, Prior(1e-4, sigma=0.1))
+    pips = mrbma.sensitivity(fit, inclusion=1e-4, sigma=[0.2, 80])["pip"][1e-4].loc[["x1", "x2"]]
+    assert max(fit.pip[["x1", "x2"]].max(), pips[0.2].max()) < 0.01
+    assert pips[80].min() > 0.95

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,8 @@ from mrbma.results.membership import JointPosterior
 
 # A set whose best member is below this would need about a thousand members.
 _LEAST_LEADING_PIP = 1e-3
+# This affects only speed and memory.
+_LEADERS_AT_ONCE = 128
 
 
 def group_probability(fit: Fit, exposures: Names) -> float:
@@ -66,7 +70,7 @@ def credible_sets(fit: Fit, coverage: float = 0.95, *, min_purity: float = 0.5) 
     search, rows = _Search(fit, coverage, min_purity), []
     pips = search.joint.pip[search.candidates]
     remaining = np.cumsum(pips[::-1])[::-1]
-    for leader in np.flatnonzero((pips >= _LEAST_LEADING_PIP) & (remaining >= coverage)).tolist():
+    for leader in search.hopeful(np.flatnonzero((pips >= _LEAST_LEADING_PIP) & (remaining >= coverage))):
         if search.available[leader] and (places := search.grow(leader)):
             places = search.trim(places)
             search.available[places] = False
@@ -98,6 +102,14 @@ class _Search:
     def purity(self, places: list[int]) -> float:
         units = self._units[places]
         return float(np.abs(units @ units.T)[np.triu_indices(len(places), 1)].min(initial=1))
+
+    def hopeful(self, leaders: np.ndarray) -> Iterator[int]:
+        """Those of `leaders` whose PIP, with those of all exposures like them, reaches the coverage."""
+        pips = self.joint.pip[self.candidates]
+        for some in np.split(leaders, range(_LEADERS_AT_ONCE, len(leaders), _LEADERS_AT_ONCE)):
+            alike = np.abs(self._units[some] @ self._units.T) >= self._min_purity
+            alike[np.arange(len(some)), some] = True
+            yield from some[alike @ pips >= self._coverage].tolist()
 
     def grow(self, leader: int) -> list[int]:
         """A set around `leader` that reaches the coverage, or an empty list."""

@@ -57,8 +57,10 @@ def reweighted_pips(
     pips = np.tile(fit.arrays.marginals.pip, (count, 1))
     pips[:, seen] = np.clip(pips[:, seen] + change.T, 0, 1)
     even = 1 / np.mean(weights**2, axis=0) >= _LEAST_EFFECTIVE_SHARE
+    # The change may take up what the fit's own error leaves of the tolerance, and at least half of it.
+    allowed = np.maximum(tolerance - fit.arrays.marginals.mcse[seen, None], tolerance / 2)
     # NaN, which stands for lost precision, fails these tests too.
-    return pips, unusual | ~(even & (error <= tolerance / 2) & (overlooked <= tolerance))
+    return pips, unusual | ~(even & (error <= allowed).all(axis=0) & (overlooked <= tolerance))
 
 
 def _classic(
@@ -114,7 +116,7 @@ def _weigh_each(
 
 
 def _change_and_error(included: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The change in PIP by exposure and variant, and each variant's largest error by batch means.
+    """The change in PIP by exposure and variant, and its error by batch means.
 
     Only the change comes from the draws. Most of their noise cancels in it.
     """
@@ -123,4 +125,4 @@ def _change_and_error(included: csr_array, weights: np.ndarray) -> tuple[np.ndar
     for rows in np.array_split(np.arange(len(weights)), batches):
         batch = weights[rows]
         squares += (included[rows].T @ (batch - 1) / len(rows) - after * batch.mean(axis=0) + before) ** 2
-    return after - before, np.sqrt(squares.max(axis=0, initial=0) / (batches * (batches - 1)))
+    return after - before, np.sqrt(squares / (batches * (batches - 1)))

@@ -16,6 +16,7 @@ from mrbma.model.robust_design import Nuisance
 
 # This keeps densities clear of numbers so small that they are slow.
 _LEAST_EXPONENT = -200.0
+_RIDGE = 1e-13
 
 
 class RobustWeigher:
@@ -48,13 +49,15 @@ class RobustWeigher:
         """The draw's weighted residual, and then rows whose products with each other are its hat matrix."""
         design, members = self._draws.design, self._draws.members[draw]
         members, roots = members[members != NONE], np.sqrt(nuisance.weights)
-        outcome = (design.outcome - design.mean[members] @ design.columns[members]) * roots
+        held = design.columns[members]
         # Effects are in units of their priors, and the bias's directions count as columns.
-        columns = design.columns[members] * design.sigma_at(nuisance.scale)[members, None]
-        columns = np.vstack([columns, design.bias]) * roots
-        squares, combinations = np.linalg.eigh(columns @ columns.T)
-        basis = (combinations / np.sqrt(1 + np.maximum(squares, 0))).T @ columns
-        return np.vstack([outcome - basis @ outcome @ basis, basis])
+        sigma = design.sigma_at(nuisance.scale)[members]
+        rows = np.vstack([design.outcome - design.mean[members] @ held, held * sigma[:, None], design.bias])
+        rows *= roots
+        outcome, basis = rows[0], rows[1:]
+        basis[:] = _inverse_root(basis @ basis.T) @ basis
+        outcome -= basis @ outcome @ basis
+        return rows
 
     def _by_variant(
         self, rows: np.ndarray, nuisance: Nuisance
@@ -72,3 +75,8 @@ class RobustWeigher:
         classes, concentration = self._draws.classes[draw], self._draws.design.concentration
         own = classes == np.arange(len(concentration))[:, None]
         return (concentration + np.bincount(classes, minlength=len(concentration)))[:, None] - own
+
+
+def _inverse_root(products: np.ndarray) -> np.ndarray:
+    """Of I + `products`. The ridge keeps rounding from making that singular."""
+    return np.linalg.inv(np.linalg.cholesky(products + np.diag(1 + _RIDGE * products.diagonal())))

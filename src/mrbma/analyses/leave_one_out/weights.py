@@ -65,7 +65,9 @@ class Weigher:
         """By variant, with any one exposure."""
         exposures = self.design.prior.first.count
         variances = 1 + self._lengths[:exposures] ** 2
-        return np.array([np.max(row[:exposures] ** 2 / variances) for row in self._columns_by_variant])
+        columns = self._columns_by_variant[:, :exposures]
+        blocks = np.array_split(columns, min(1 + columns.size // _BLOCK_CELLS, len(columns)))
+        return np.concatenate([np.max(block**2 / variances, axis=1) for block in blocks])
 
     def with_all_exposures(self) -> tuple[np.ndarray, np.ndarray]:
         """Each variant's residual and leverage."""
