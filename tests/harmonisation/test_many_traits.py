@@ -100,13 +100,14 @@ def test_add_within_a_larger_model_is_refused(term):
         read_gwas(pd.concat([LDL.assign(TEST="ADD"), HDL.assign(TEST=term)]))
 
 
-def test_plinks_log_shows_an_interaction_that_its_results_hide(tmp_path):
+def test_plinks_log_shows_a_model_that_its_results_hide(tmp_path):
     LDL.assign(TEST="ADD").to_csv(tmp_path / "run.1.ldl.glm.linear", sep="\t", index=False)
     (tmp_path / "run.1.log").write_text("Options in effect:\n  --glm hide-covar\n")
     assert len(read_gwas(tmp_path / "run.1.ldl.glm.linear")) == len(LDL)
-    (tmp_path / "run.1.log").write_text("Options in effect:\n  --glm interaction hide-covar\n")
-    with pytest.raises(DataError, match="model with interactions"):
-        read_gwas(tmp_path / "run.1.ldl.glm.linear")
+    for model, words in {"interaction": "model with interactions", "recessive": "recessive model"}.items():
+        (tmp_path / "run.1.log").write_text(f"Options in effect:\n  --glm {model} hide-covar\n")
+        with pytest.raises(DataError, match=words):
+            read_gwas(tmp_path / "run.1.ldl.glm.linear")
 
 
 def test_plink_2_omits_one_allele_of_a_multiallelic_site():

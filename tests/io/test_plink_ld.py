@@ -124,6 +124,25 @@ def test_signs_for_unnamed_alleles_are_not_taken_for_the_effect_alleles(ld_of, t
 
 
 @pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
+def test_signs_that_the_log_shows_to_be_the_minor_alleles_need_frequencies(ld_of, tmp_path):
+    square = "\n".join("\t".join(map(str, row)) for row in LD)
+    (tmp_path / "plink.log").write_text("Options in effect:\n  --bfile panel\n  --r\n")
+    for text in (square, pairs("SNP_A SNP_B R", lambda i, j, a, b, r: f"rs{i} rs{j} {r}")):
+        with pytest.raises(DataError, match="no frequencies to say which"):
+            ld_of(text)
+    np.testing.assert_allclose(ld_of(square, TABLE.assign(eaf=0.2)), LD)
+    (tmp_path / "plink.log").write_text("Options in effect:\n  --a1-allele effect.txt\n  --r square\n")
+    np.testing.assert_allclose(ld_of(square), LD)
+
+
+def test_pairs_in_phase_are_not_suspected_of_being_squares(ld_of):
+    table = pd.concat([TABLE.assign(SNP=TABLE["SNP"] + end, pos=TABLE["pos"] + int(end)) for end in "123"])
+    rows = [f"{a} {b} AG/GA 0.01" for a, b in combinations(table["SNP"], 2)]
+    with warnings.catch_warnings(action="error"):
+        assert ld_of("\n".join(["SNP_A SNP_B PHASE R", *rows]), table).loc["rs11", "rs21"] == -0.01
+
+
+@pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
 def test_variants_that_share_a_name_are_told_apart_or_named(ld_of):
     twin = "\n".join(f"rs2\tG\tT\trs{j}\tA\tG\t0.05" for j in (1, 4))
     np.testing.assert_allclose(ld_of(f"{REFERENCE}\n{twin}"), LD)

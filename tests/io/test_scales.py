@@ -53,6 +53,7 @@ def test_a_logarithm_of_unknown_base_gives_no_se():
         ({"beta": np.exp(BETA), "se": SE, "log10p": -np.log10(P)}, "are odds ratios"),
         ({"beta": np.exp(BETA), "se": SE}, "are odds ratios"),
         ({"beta": np.exp(BETA), "p": P}, "are odds ratios"),
+        ({"beta": np.exp(np.abs(BETA)), "p": P}, "are odds ratios"),
         ({"beta": BETA / SE, "se": SE, "p": P}, "are z-scores"),
         ({"beta": BETA, "se": SE**2, "p": P}, "are variances"),
         ({"beta": BETA * 100, "se": SE, "p": P}, "are on different scales: beta / SE is 100 times"),
@@ -64,6 +65,30 @@ def test_what_the_numbers_contradict_is_refused(columns, message):
         read_gwas(SITES.assign(**columns))
     with pytest.raises(DataError, match=f"'Y' {message}"):
         read(WIDE.assign(**{f"{role}_Y": values for role, values in columns.items()}))
+
+
+@pytest.mark.parametrize("rows", [P < 1, P > 0.01, P < 1e-9], ids=["all", "null", "instruments"])
+def test_p_under_the_header_of_a_logarithm_shows_without_an_se(rows):
+    with pytest.warns(DataWarning, match="headed as logarithms"):
+        table = read_gwas(SITES.assign(beta=BETA, LOG10P=P)[rows])
+    with pytest.warns(DataWarning, match="headed as logarithms"):
+        data = read(WIDE.assign(beta_Y=BETA, log10p_Y=P)[rows])
+    np.testing.assert_allclose([table["se"], data.se_outcome], [SE[rows]] * 2)
+
+
+def test_logarithms_that_are_all_below_1_are_not_taken_for_p():
+    table = read_gwas(SITES.assign(beta=BETA, LOG10P=-np.log10(P))[P > 0.1])
+    np.testing.assert_allclose(table["se"], SE[P > 0.1])
+
+
+def test_columns_of_one_gwas_that_contradict_each_other():
+    with pytest.raises(DataError, match="logarithms already"):
+        read_gwas(SITES.assign(OR=np.abs(BETA), se=SE, p=P))
+    with pytest.raises(DataError, match="lost their signs"):
+        read_gwas(SITES.assign(beta=np.abs(BETA), se=SE, z=BETA / SE))
+    assert len(read_gwas(SITES.assign(beta=BETA, se=SE, z=-BETA / SE))) == 60
+    # The large effects of one region's variants are no odds ratios.
+    assert len(read_gwas(SITES.assign(beta=1.1 + BETA / 10, se=SE))) == 60
 
 
 def test_genomic_control_of_the_ses_alone_is_no_other_scale():
@@ -99,6 +124,8 @@ def test_p_shows_the_level_of_the_limits():
 def test_an_n_that_counts_studies_is_not_a_sample_size():
     with pytest.warns(DataWarning, match="too small to count people"):
         assert "n" not in read_gwas(SITES.assign(beta=BETA / 5, se=SE / 5, N=RNG.integers(30, 80, 60)))
+    with pytest.warns(DataWarning, match="too small to count people"):
+        assert "n" not in read_gwas(SITES.assign(beta=BETA, se=SE, n_total=8))
     assert read_gwas(SITES.assign(beta=BETA * 5, se=SE * 5, N=73))["n"].eq(73).all()
 
 

@@ -107,8 +107,8 @@ def labelled_ld(ld: Any, variants: list[str] | None, *, order_is_known: bool = F
             "a header line, as rs123_A_G where the signs are for allele A. If you know that the order is "
             "right and that the signs are for the effect alleles, ld=mrbma.read_correlation(path) says so."
         )
-    kind = SignedByFrequency if has_plinks_ending(ld) else pd.DataFrame
-    return kind(matrix.to_numpy(), variants, variants)
+    labelled = matrix.to_numpy(), variants, variants
+    return SignedByFrequency(*labelled).as_logged(ld) if has_plinks_ending(ld) else pd.DataFrame(*labelled)
 
 
 def _headers(source: Source) -> list[str]:

@@ -72,7 +72,7 @@ def signed_ld(
     if has_alleles and "effect_allele" not in annotation:
         raise DataError("ld is signed for the alleles in its labels, but the table has no effect_allele.")
     if not has_alleles and isinstance(ld, SignedByFrequency):
-        _refuse_mixed_frequencies(annotation)
+        _check_minor_signs(ld, annotation)
     ours = annotation.reindex(columns=["effect_allele", "other_allele"]).astype(str).fillna("").to_numpy()
     places, ambiguous = _places(panel, variants, ours)
     signs = np.ones(len(variants))
@@ -104,7 +104,7 @@ def signed_ld(
         matrix[lone], matrix[:, lone], signs[lone] = 0, 0, 1
         matrix[lone, lone] = 1
     # Re-signing would hide this from the check that SummaryData makes.
-    if (signs < 0).any() and looks_squared(matrix):
+    if (signs < 0).any() and not isinstance(ld, ListedPairs) and looks_squared(matrix):
         warn("ld has no negative entry, so it may hold r² where signed r is needed.")
     log = [
         LogEntry(name, "", "dropped", code())
@@ -143,9 +143,15 @@ def _has_neighbour(annotation: pd.DataFrame) -> np.ndarray:
     return (loci != 0) & (near > 1)
 
 
-def _refuse_mixed_frequencies(annotation: pd.DataFrame) -> None:
+def _check_minor_signs(ld: SignedByFrequency, annotation: pd.DataFrame) -> None:
     """Signs for the minor alleles are the effect alleles' only if those are all minor, or all major."""
-    for header in [name for name in annotation if plain(str(name)) in _FREQUENCY_HEADERS][:1]:
+    headers = [name for name in annotation if plain(str(name)) in _FREQUENCY_HEADERS]
+    if ld.is_for_minor_alleles and not headers:
+        raise DataError(
+            "ld is signed for the panel's minor alleles, as PLINK's log beside it shows, and the table has "
+            "no frequencies to say which those are. Run PLINK 1.9 with --r in-phase, which names the alleles."
+        )
+    for header in headers[:1]:
         frequency = pd.to_numeric(annotation[header], errors="coerce")
         if (frequency > 0.5).any() and (frequency < 0.5).any():
             raise DataError(

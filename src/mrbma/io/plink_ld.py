@@ -77,8 +77,8 @@ def read_pairs(source: Any, wanted: list[str] | None = None) -> ListedPairs:
     matrix[first, second] = matrix[second, first] = r
     np.fill_diagonal(matrix, 1)
     _warn_of_gaps(np.isnan(matrix), variants, name)
-    kind = ListedPairs if "allele" in ends else PairsWithoutAlleles
-    return kind(np.nan_to_num(matrix, copy=False), labels.tolist(), labels.tolist())
+    labelled = np.nan_to_num(matrix, copy=False), labels.tolist(), labels.tolist()
+    return ListedPairs(*labelled) if "allele" in ends else PairsWithoutAlleles(*labelled).as_logged(source)
 
 
 def _numbers(ends: pd.DataFrame) -> np.ndarray:

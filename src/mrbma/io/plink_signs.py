@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -17,10 +17,26 @@ LABEL_ADVICE = "Label it as rs123_A_G, where the signs are for allele A."
 # The columns of PLINK 2 that name a variant's two alleles. A correlation is the same for both first
 # alleles as for both second ones, so either column will do.
 _BY_FREQUENCY, _BY_REFERENCE = ("maj", "nonmaj"), ("ref", "alt", "alt1")
+_CHOOSING_ALLELES = (
+    "--keep-allele-order",
+    "--real-ref-alleles",
+    "--a1-allele",
+    "--a2-allele",
+    "--reference-allele",
+)
 
 
 class SignedByFrequency(pd.DataFrame):
     """A matrix from PLINK 1.9 that names no alleles. Its signs are for the minor ones, by default."""
+
+    _metadata: ClassVar = ["is_for_minor_alleles"]
+    is_for_minor_alleles = False  # Whether that is certain.
+
+    def as_logged(self, source: Any) -> Self:
+        """With what the log beside `source` shows."""
+        is_logged = logged_modifiers(source, "--r") is not None
+        self.is_for_minor_alleles = is_logged and logged_modifiers(source, *_CHOOSING_ALLELES) is None
+        return self
 
 
 def signed_columns(headers: Container[str], source: Any, name: str) -> list[str]:

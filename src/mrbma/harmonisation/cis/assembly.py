@@ -17,7 +17,7 @@ from mrbma.data.reasons import Code
 from mrbma.harmonisation.cis.alignment import Tell
 from mrbma.harmonisation.cis.boundaries import Plan, SetAside, Span, divide
 from mrbma.harmonisation.cis.references import MatrixReference
-from mrbma.harmonisation.cis.samples import of_like_size
+from mrbma.harmonisation.cis.samples import of_one_sample
 from mrbma.harmonisation.cis.store import ANNOTATION, Contents
 from mrbma.harmonisation.cis.survey import Profile, Surveyor
 from mrbma.runtime import Mapper
@@ -80,8 +80,11 @@ class Assembler:
 
     def _of_one_sample(self, sites: np.ndarray) -> np.ndarray:
         """The outcome's sample sizes are compared by locus, since a chip may cover only some regions."""
-        outcome = self.surveyor.outcome
-        unlike = sites[~(alike := of_like_size(outcome.n[sites]))]
+        outcome, reference = self.surveyor.outcome, self.surveyor.reference
+        alike = of_one_sample(
+            outcome.n[sites], outcome.se[sites], reference.deviation[sites], reference.people
+        )
+        unlike = sites[~alike]
         self.tell(Code.UNLIKE_SAMPLE, unlike, outcome.beta[unlike] / outcome.se[unlike])
         return sites[alike]
 

@@ -14,7 +14,7 @@ from mrbma.harmonisation.cis.codings import LEAST_MATCHED
 from mrbma.harmonisation.cis.exposures import Exposure
 from mrbma.harmonisation.cis.log import Log
 from mrbma.harmonisation.cis.references import Reference
-from mrbma.harmonisation.cis.samples import of_like_size
+from mrbma.harmonisation.cis.samples import of_one_sample
 from mrbma.harmonisation.cis.signals import Signal, span, trace
 from mrbma.harmonisation.cis.sources import Study
 from mrbma.runtime import Mapper
@@ -117,7 +117,7 @@ class Surveyor:
         lacking = np.isnan(self.outcome.beta[listed.site])
         tell(Code.NOT_IN_OUTCOME, listed.site[lacking], listed.z[lacking])
         found = listed.take(~lacking)
-        alike = of_like_size(found.n)
+        alike = of_one_sample(found.n, found.se, self.reference.deviation[found.site], self.reference.people)
         tell(Code.UNLIKE_SAMPLE, found.site[~alike], found.z[~alike])
         return found.take(alike)
 

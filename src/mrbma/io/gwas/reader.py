@@ -16,7 +16,7 @@ from mrbma.io.gwas.columns import Columns, Layout, find_layout
 from mrbma.io.gwas.gathering import Gathering, Portion, Rows
 from mrbma.io.gwas.parts import GwasSource
 from mrbma.io.gwas.sieves import Block, Keys, Sieve
-from mrbma.io.gwas.traits import refuse_hidden_interactions, rows_of_trait
+from mrbma.io.gwas.traits import refuse_hidden_models, rows_of_trait
 from mrbma.io.gwas.variant_lists import variant_names
 from mrbma.variants.identity import named_variants
 from mrbma.variants.matching import matches
@@ -154,7 +154,7 @@ def portions(
     file: parts.File, columns: Columns | None, side: str | None, layouts: dict[tuple[str, ...], Layout]
 ) -> Generator[Portion]:
     """The blocks of one table. `layouts` keeps those of the headers seen, which many files may share."""
-    refuse_hidden_interactions(file.source, file.name)
+    refuse_hidden_models(file.source, file.name)
     for number, block in enumerate(parts.named_blocks(file)):
         cells = headerless.with_header(block, number == 0)
         if number == 0:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from mrbma.errors import DataError
 from mrbma.io.gwas import labels, limits, traits
 from mrbma.io.gwas.columns import Layout
-from mrbma.io.gwas.scales import se_is_the_ratios, z_of
+from mrbma.io.gwas.scales import is_plain_p, refuse_lost_signs, se_is_the_ratios, z_of
 from mrbma.io.gwas.sizes import counts_in, relative_sizes, sample_sizes
 from mrbma.io.gwas.statistics import reconciled, significance
 from mrbma.io.tables import cells
@@ -176,7 +176,8 @@ def scores(rows: pa.Table, layout: Layout, source: str) -> pd.DataFrame:
         if np.isnan(se).all() and "p" in roles:
             z = np.sign(beta) * z_of(cells.neg_log10(read(roles["p"][0], "p")))
         elif np.isnan(se).all() and "neg_log10_p" in roles:
-            z = np.sign(beta) * z_of(np.abs(read(roles["neg_log10_p"][0], "neg_log10_p")))
+            stored = read(roles["neg_log10_p"][0], "neg_log10_p")
+            z = np.sign(beta) * z_of(cells.neg_log10(stored) if is_plain_p(beta, stored) else np.abs(stored))
     variants = labels.identities(rows, layout, _which_effects(rows, layout), source)
     return variants.assign(z=z, **traits.trait_columns(rows, roles))
 
@@ -307,6 +308,8 @@ def _associations(
         se[one], p[one], log_p[one] = reconciled(
             beta[one], se[one], p[one], log_p[one], stated[one], [trait], tell
         )
+    if "statistic" in roles:
+        refuse_lost_signs(beta, lenient_reader(rows)(roles["statistic"][0], "statistic"), source)
     if from_limits.any():
         se[from_limits] = limits.sharpened(se[from_limits], beta[from_limits], log_p[from_limits])
     believed, contradicted = significance(beta, se, log_p)

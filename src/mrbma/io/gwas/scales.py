@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from mrbma.errors import DataError, listing
 from mrbma.io.tables.cells import neg_log10
@@ -16,13 +17,19 @@ _LOG_UNITS = np.array([1, 1 / np.log(10), np.log10(2), 0.1])
 _CONVINCING = 0.8
 # One row could agree with some other reading by chance.
 _LEAST_ROWS = 2
-# With no p, so many effects must all be positive and nearly all close to 1, on both sides of it.
+# With no p, so many effects must all be positive and nearly all close to 1.
 _LEAST_RATIOS, _NEAR_ONE = 8, 0.25
+# If they are on one side of it, the nearest must be within this share of the distance of the farthest.
+_FROM_ONE = 0.25
 
 # Genomic control, or a test other than Wald's, does not change every z-score by this factor.
 _OTHER_SCALE = 2
 # With fewer rows, a p that disagrees may only be a slip.
 _ENOUGH_ROWS = 5
+# Under the header of a logarithm, a value below this would be a p that is as good as 1...
+_TINY = 1e-6
+# ...and values would rise with the size of beta. They are p if they fall by this many standard errors.
+_FALLING_Z = 2
 
 _ODDS_RATIOS = (
     "The betas of {} are odds ratios, not their logarithms: {}. In a file of one GWAS, head the column OR. "
@@ -31,6 +38,10 @@ _ODDS_RATIOS = (
 # For each mistake, the z-score that beta and SE would then give, and the message.
 _MISTAKES: list[tuple[Callable[[np.ndarray, np.ndarray], np.ndarray], str]] = [
     (lambda beta, se: np.log(beta) / se, _ODDS_RATIOS.format("{}", "only then do their p-values follow")),
+    (
+        lambda beta, se: np.exp(beta) / se,
+        "The odds ratios of {} are logarithms already, as their p-values show. Head the column beta.",
+    ),
     (lambda beta, se: beta, "The betas of {} are z-scores, as their p-values show. Effect sizes are needed."),
     (
         lambda beta, se: beta / np.sqrt(se),
@@ -67,6 +78,13 @@ def logarithm_units(
     known = (np.abs(beta) > 0) & (se > 0) & (sizes > 0)
     count = known.sum(axis=0)
     refuse_ratios(beta[:, count == 0], names[count == 0].tolist())
+    unvouched = np.flatnonzero(headed_log & (count == 0)).tolist()
+    if plain := [j for j in unvouched if is_plain_p(beta[:, j], stored[:, j])]:
+        units[plain] = np.nan
+        tell(
+            f"The p-values of {listing(names[plain])} are headed as logarithms, but are plain p-values, and "
+            "are read as such."
+        )
 
     def agreement(z: np.ndarray, log_p: np.ndarray) -> np.ndarray:
         # Loose enough for rounding, genomic control and tests other than Wald's.
@@ -125,12 +143,40 @@ def logarithm_units(
     return units
 
 
+def is_plain_p(beta: np.ndarray, stored: np.ndarray) -> bool:
+    """Whether a column that is headed as a logarithm holds p itself, where no SE can tell."""
+    if ((stored < 0) | (stored > 1)).any():
+        return False
+    rows = np.flatnonzero((np.abs(beta[:JUDGED_ROWS]) > 0) & (stored[:JUDGED_ROWS] > 0))
+    if len(rows) < _LEAST_ROWS:
+        return False
+    ranks = pd.DataFrame({"size": np.abs(beta[rows]), "stored": stored[rows]}).corr("spearman").iloc[0, 1]
+    return bool(stored[rows].min() < _TINY or ranks * np.sqrt(len(rows) - 1) < -_FALLING_Z)
+
+
+def refuse_lost_signs(beta: np.ndarray, z: np.ndarray, source: str) -> None:
+    """Where beta has both signs, z may differ from it, since harmonising often leaves z as it was."""
+    if not (beta < 0).any() and np.count_nonzero((beta > 0) & (z < 0)) >= _ENOUGH_ROWS:
+        raise DataError(
+            f"No beta of {source} is negative, but many of its z-scores are, so the betas may have lost "
+            "their signs. If they are right for the effect alleles, remove the z-scores."
+        )
+
+
 def refuse_ratios(beta: np.ndarray, traits: Sequence[str]) -> None:
     """Refuse betas that no p-value vouches for, if they look as only odds ratios do."""
     count = np.count_nonzero(~np.isnan(beta), axis=0)
     near = np.count_nonzero(np.abs(beta - 1) < _NEAR_ONE, axis=0)
     on_both_sides = (beta < 1).any(axis=0) & (beta > 1).any(axis=0)
-    ratios = (count >= _LEAST_RATIOS) & (near >= 0.9 * count) & on_both_sides & ~(beta < 0).any(axis=0)
+    # Those of risk alleles are all above 1, and start from it.
+    distances = np.abs(beta - 1)
+    from_one = np.fmin.reduce(distances, initial=np.inf) < _FROM_ONE * np.fmax.reduce(distances, initial=0)
+    ratios = (
+        (count >= _LEAST_RATIOS)
+        & (near >= 0.9 * count)
+        & (on_both_sides | from_one)
+        & ~(beta < 0).any(axis=0)
+    )
     if ratios.any():
         names = listing(traits[j] for j in np.flatnonzero(ratios).tolist())
         raise DataError(_ODDS_RATIOS.format(names, "all are positive, and they lie around 1"))

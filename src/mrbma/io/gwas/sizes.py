@@ -30,7 +30,7 @@ def sample_sizes(
     for values, role in zip(sizes, _SIZES, strict=True):
         for place in roles.get(role, []):
             found, header = counts_in(rows.column(place)), rows.column_names[place]
-            if plain(header) in _BARE_COUNTS and _counts_studies(found, se):
+            if role == "n" and _counts_studies(found, se, is_bare=plain(header) in _BARE_COUNTS):
                 tell(f"Column {header!r} of {source} is too small to count people, and is not used as n.")
             else:
                 np.copyto(values, found, where=np.isnan(values) & (found > 0))
@@ -62,10 +62,11 @@ def counts_in(column: cells.Cells) -> np.ndarray:
     return np.where(np.isnan(whole), cells.numbers(column)[0], whole) if np.isnan(whole).any() else whole
 
 
-def _counts_studies(counts: np.ndarray, se: np.ndarray) -> bool:
+def _counts_studies(counts: np.ndarray, se: np.ndarray, *, is_bare: bool) -> bool:
     known = (counts > 0) & (se > 0)
     if not known.any() or counts[known].max() > _MOST_STUDIES:
         return False
     # For a trait of unit variance, no frequency gives this SE with fewer people.
     fewest = 2 / se[known] ** 2
-    return bool(counts[known].max() < _FEWEST_PEOPLE or np.median(fewest / counts[known]) > _TOO_PRECISE)
+    too_precise = is_bare and np.median(fewest / counts[known]) > _TOO_PRECISE
+    return bool(counts[known].max() < _FEWEST_PEOPLE or too_precise)

@@ -136,9 +136,15 @@ def refuse_pooled_traits(table: pd.DataFrame, rows: pa.Table, roles: Roles, sour
             )
 
 
-def refuse_hidden_interactions(path: Any, source: str) -> None:
-    """With hide-covar, PLINK leaves out the rows that would show an interaction. Only its log tells."""
-    if "interaction" in (logged_modifiers(path, "--glm", "--linear", "--logistic") or []):
+def refuse_hidden_models(path: Any, source: str) -> None:
+    """PLINK can leave out the rows and the column that would show its model. Only its log then tells."""
+    modifiers = logged_modifiers(path, "--glm", "--linear", "--logistic") or []
+    if models := [word for word in modifiers if word in ("dominant", "recessive", "hetonly", "hethom")]:
+        raise DataError(
+            f"{source} is from PLINK's {models[0]} model, as the log beside it shows. Only the additive one "
+            "gives the effect of each copy of an allele."
+        )
+    if "interaction" in modifiers:
         raise DataError(
             f"{source} is from a model with interactions, as the log beside it shows. {_NOT_OWN_EFFECT}"
         )
