@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import linecache
 import pkgutil
 import re
 from pathlib import Path
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mrbma.DataWarning", "ignore::mr
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, monkeypatch, blank_figures):
     monkeypatch.chdir(tmp_path)
     yield
     pyplot.close("all")
@@ -41,7 +42,10 @@ def test_the_examples_of_a_page_run_in_order(page):
 
 def test_docstring_examples():
     modules = [importlib.import_module(name) for name in MODULES if not name.endswith("__main__")]
-    results = [doctest.testmod(module) for module in modules]
+    results = []
+    for module in modules:
+        linecache.clearcache()  # Or doctest would check every file read so far, at each docstring.
+        results.append(doctest.testmod(module))
     assert sum(result.attempted for result in results) > 30
     assert not any(result.failed for result in results)
 

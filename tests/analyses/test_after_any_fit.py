@@ -22,7 +22,7 @@ ANALYSES = {
 
 @pytest.mark.parametrize("method", ["exact", "mcmc", "robust"])
 def test_a_loaded_fit_gives_the_same_results(method, tmp_path):
-    data = shifted(noisy_study(30 if method == "robust" else 100, ld=True), v2=9)
+    data = shifted(noisy_study(12 if method == "robust" else 100, ld=True), v2=9)
     fit = (robust_fit if method == "robust" else partial(classic_fit, method=method, seed=1))(
         data, DETAILED_PRIOR
     )

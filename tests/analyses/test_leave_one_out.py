@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from analysis_studies import changed, noisy_study
 from fitted_studies import DETAILED_PRIOR, classic_fit, noise, robust_fit, shifted
@@ -9,6 +10,7 @@ from mediated_studies import mediated_study
 import mrbma
 from mrbma import DataError, Prior
 from mrbma.analyses.deletion import Deletion
+from mrbma.analyses.leave_one_out.reweighting import reweighted_pips
 from mrbma.analyses.leave_one_out.robust_weights import RobustWeigher
 from mrbma.analyses.leave_one_out.weights import Weigher
 from mrbma.analyses.robust_draws import RobustDraws
@@ -47,6 +49,15 @@ def test_options_buy_precision():
     np.testing.assert_allclose(mrbma.leave_one_out(fit, refit_all=True), by_refitting(data, Prior()))
     rough, fine = (mrbma.leave_one_out(fit, tolerance=each).refitted for each in (0.05, 0.001))
     assert set(rough) < set(fine)
+
+
+def test_a_change_may_take_up_what_the_fit_leaves_of_the_tolerance():
+    fit = classic_fit(weakened(noisy_study(30)), seed=1)
+    marginals = replace(fit.arrays.marginals, mcse=np.full(4, 0.005))
+    rough = replace(fit, arrays=replace(fit.arrays, marginals=marginals))
+    after_exact, after_rough = (reweighted_pips(each, 0.01, 1, False)[1] for each in (fit, rough))
+    assert after_exact.sum() < after_rough.sum()
+    assert after_rough[after_exact].all()
 
 
 def one_variant_decides(kind, exposures):
@@ -171,19 +182,21 @@ def sampled_without(fit, name):
 def test_a_robust_fit_agrees_with_sampling_again(ld):
     data = shifted(weakened(noisy_study(50, ld=ld)), v3=8)
     fit = robust_fit(data, tolerance=0.005)
-    table = mrbma.leave_one_out(fit, tolerance=0.03)
-    shifts = (table.drop(table.refitted) - fit.pip).abs().max(axis=1)
+    pips, doubtful = reweighted_pips(fit, 0.03, 1, False)
+    table = pd.DataFrame(pips, data.variants, data.exposures)
+    shifts = (table[~doubtful] - fit.pip).abs().max(axis=1)
     assert len(shifts) > 15
     assert shifts.max() > 0.03
     for name in shifts.nlargest(3).index:
         np.testing.assert_allclose(table.loc[name], sampled_without(fit, name), atol=0.04)
-    name = table.refitted[0]
-    np.testing.assert_allclose(table.loc[name], robust_fit(data.drop(name), tolerance=0.03).pip, atol=0.04)
+    assert doubtful.any()
 
 
 def test_a_robust_fit_from_another_release_is_refitted():
     fit = replace(robust_fit(noise(8, 2)), version="0.1.9")
-    assert len(mrbma.leave_one_out(fit, tolerance=0.05).refitted) == 8
+    table = mrbma.leave_one_out(fit, tolerance=0.05)
+    assert len(table.refitted) == 8
+    np.testing.assert_allclose(table.loc["v3"], robust_fit(fit.data.drop("v3"), tolerance=0.05).pip)
 
 
 def test_strong_instruments_that_agree_with_the_rest_are_not_refitted():

@@ -56,7 +56,7 @@ def test_fit_on_the_amd_table(run):
     assert "rs261342 (LIPC)" in out
 
 
-def test_out_writes_results_in_which_names_stay_text(run):
+def test_out_writes_results_in_which_names_stay_text(run, blank_figures):
     data = awkward().data
     write_csv(wide_table(data), "awkward.csv")
     assert run("fit awkward.csv --model classic --out out --title Heading").status == 0

@@ -46,7 +46,7 @@ def test_files_beside_the_table_are_used_and_can_be_declined(load, capsys):
     assert (declined.ld, declined.error_correlation) == (None, None)
 
 
-def test_the_log_beside_the_table_reaches_the_report(load, run):
+def test_the_log_beside_the_table_reaches_the_report(load, run, blank_figures):
     rows = [["rs99", "", "dropped", "palindromic, with no frequency"], ["rs1", "=NA", "flipped", "NA"]]
     write_csv(pd.DataFrame(rows, columns=load().log.columns), "lipids.v2_log.csv", index=False)
     assert load().log.to_numpy().tolist() == rows

@@ -86,10 +86,10 @@ def test_a_fault_while_writing_leaves_the_earlier_results(run, studies, monkeypa
     def fail(*arguments):
         raise fault
 
-    run("fit table.csv --out out --ivw")
+    run("fit table.csv --model classic --out out --ivw")
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
     monkeypatch.setattr("mrbma.reporting.page.write_page", fail)
-    outcome = run("fit table.csv --out out --inclusion 0.3")
+    outcome = run("fit table.csv --model classic --out out --inclusion 0.3")
     assert (outcome.status, outcome.err) == (status, message)
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
 

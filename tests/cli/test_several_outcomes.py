@@ -20,7 +20,7 @@ def study(run):
     return simulated
 
 
-def test_two_outcomes_give_one_fit_its_tables_and_one_report(run, study):
+def test_two_outcomes_give_one_fit_its_tables_and_one_report(run, study, blank_figures):
     result = run(f"{COMMAND} --exclude y3 --rename y2=stroke --drop-variants v5 v6 --screen --out results")
     assert result.status == 0, result.err
     fit = mrbma.load("results/fit.nc")

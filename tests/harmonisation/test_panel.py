@@ -278,8 +278,16 @@ def write_pgen(world, prefix):
     return prefix
 
 
+@pytest.fixture(scope="module")
+def with_a_proxy(world):
+    """Options under which the outcome needs one, and the result of each."""
+    outcome = world.outcome.query("variant != 'rs49'")
+    choices = [{"outcome": outcome, "r2": 0.5}, {"outcome": outcome, "variants": ["rs9", "rs31", "rs49"]}]
+    return [(options, run(world, **options)) for options in choices]
+
+
 @pytest.mark.parametrize("form", ["pgen", "list", "placeholder", "start", "places", "shuffled"])
-def test_every_form_of_panel_gives_the_same(world, form, tmp_path):
+def test_every_form_of_panel_gives_the_same(world, with_a_proxy, form, tmp_path):
     sites = world.genome.sites
     parts = [
         world.genome.write_panel(tmp_path / f"eur.{c}", (sites["chromosome"] == c).to_numpy())
@@ -295,12 +303,8 @@ def test_every_form_of_panel_gives_the_same(world, form, tmp_path):
         order = np.random.default_rng(0).permutation(len(sites))
         counts = world.genome.counts.reshape(1, len(sites), -1)[:, order]
         panel = genome.Genome(sites.take(order), counts).write_panel(tmp_path / "shuffled")
-    outcome = world.outcome.query("variant != 'rs49'")
-    for options in ({"r2": 0.5}, {"variants": ["rs9", "rs31", "rs49"]}):
-        expected, found = (
-            run(world, outcome=outcome, **options),
-            run(world, outcome=outcome, panel=panel, **options),
-        )
+    for options, expected in with_a_proxy:
+        found = run(world, panel=panel, **options)
         pd.testing.assert_frame_equal(found.ld, expected.ld)
         pd.testing.assert_series_equal(found.beta_outcome, expected.beta_outcome)
 

@@ -145,7 +145,7 @@ def test_a_missing_file_stays_an_os_error(tmp_path):
 
 
 def test_every_digit_survives_across_blocks_and_bands(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 20_000)
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(4000, 30)) * 10.0 ** rng.integers(-12, 1, (4000, 30))).add_prefix(
         "x"

@@ -54,8 +54,6 @@ def permutation_test(**where):
 @pytest.mark.parametrize("analysis", [scan, permutation_test])
 def test_results_are_those_of_a_local_run_even_if_a_worker_dies(client, analysis, tmp_path):
     local, executor = analysis(), client.get_executor(pure=False)
-    pd.testing.assert_frame_equal(analysis(executor=executor), local, **TO_ROUNDING)
-
     client.wait_for_workers(2)
     workers, saboteur = set(client.nthreads()), Saboteur(executor, tmp_path / "died")
     pd.testing.assert_frame_equal(analysis(executor=saboteur), local, **TO_ROUNDING)

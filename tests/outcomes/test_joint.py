@@ -203,7 +203,7 @@ def test_with_weak_instruments_in_ld_it_calls_the_causes_and_nothing_else(causes
         assert effects.to_numpy() == pytest.approx([0.3, -0.2, 0.25], abs=0.06)
 
 
-def test_it_is_saved_loaded_and_reported_under_any_names(tmp_path):
+def test_it_is_saved_loaded_and_reported_under_any_names(tmp_path, blank_figures):
     names = ["z/<b>one</b>", "Any", "$é$"]
     fit = mrbma.fit_jointly(dict(zip(names, study().datasets.values(), strict=True)), **ROUGH)
     mrbma.save(fit, tmp_path / "fit.nc")

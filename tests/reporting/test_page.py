@@ -39,9 +39,7 @@ class Page(HTMLParser):
 
 
 @pytest.fixture
-def write(tmp_path, monkeypatch):
-    """Reports with blank figures, since drawing takes nine tenths of the time."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+def write(tmp_path, blank_figures):
     return lambda fit, **options: Page(mrbma.report(fit, tmp_path / "report.html", **options))
 
 

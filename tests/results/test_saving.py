@@ -148,8 +148,7 @@ def test_a_leak_is_kept_where_format_2_stored_one(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
-def test_a_robust_fit_of_format_2_gets_its_report_and_no_refit(tmp_path, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+def test_a_robust_fit_of_format_2_gets_its_report_and_no_refit(tmp_path, blank_figures):
     fit = mrbma.load(FORMAT_2)
     page = mrbma.report(fit, tmp_path / "r.html").read_text("utf-8")
     assert "under the robust model" in page
@@ -160,8 +159,7 @@ def test_a_robust_fit_of_format_2_gets_its_report_and_no_refit(tmp_path, monkeyp
 
 @pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
 @pytest.mark.parametrize(("path", "model"), [(FORMAT_1, "classic"), (FORMAT_3, "robust")])
-def test_every_analysis_works_on_a_saved_fit(path, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+def test_every_analysis_works_on_a_saved_fit(path, model, tmp_path, blank_figures):
     fit = mrbma.load(path)
     assert fit.model == mrbma.prune(fit).fit.model == model
     analyses = {
