@@ -21,7 +21,7 @@ def load(tmp_path, monkeypatch):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 3)), columns=TRAITS).add_prefix("beta_")
     table.assign(se_CAD=1, SNP=SNPS, chr=1, pos=range(1000, 1012)).to_csv("lipids.v2.tsv.gz", index=False)
     parser = argparse.ArgumentParser()
-    parser.add_argument("table")
+    parser.add_argument("tables", nargs="+")
     data_options.add_arguments(parser)
     data_options.add_error_correlation(parser)
     return lambda line="": data_options.load(parser.parse_args(["lipids.v2.tsv.gz", *line.split()]))[0]

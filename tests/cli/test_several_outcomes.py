@@ -37,6 +37,34 @@ def test_two_outcomes_give_one_fit_its_tables_and_one_report(run, study, blank_f
     assert "--sensitivity" in run("report results/fit.nc --sensitivity").err
 
 
+@pytest.mark.filterwarnings("ignore::mrbma.DataWarning")
+def test_from_gwas_files_each_outcome_keeps_its_own_table_and_log(run, studies):
+    simulated = mrbma.simulate_outcomes(60, 3, 2, 1, 0, correlation=0, seed=1)
+    first, second = simulated.datasets.values()
+
+    def write(name, beta, se, alleles=("EA", "NEA")):
+        table = pd.DataFrame({"beta": beta, "se": se}).assign(**dict(zip(alleles, "AG", strict=True)))
+        table.rename_axis("SNP").to_csv(f"{name}.csv")
+
+    for name, beta in first.beta_exposure.items():
+        write(name, beta, 0.001)
+    write("y1", first.beta_outcome, first.se_outcome)
+    write("y2", second.beta_outcome.drop("v5"), second.se_outcome.drop("v5"), ("A1", "A2"))
+    Path("variants.txt").write_text("\n".join(first.variants))
+    outcomes = "--outcome y1.csv --outcome a/b=y2.csv --outcome-column a/b:effect_allele=A1"
+    result = run(f"harmonise x1.csv x2.csv x3.csv {outcomes} --sample-size a/b=9e4 --variants variants.txt")
+    command = result.out.splitlines()[-1].removeprefix("Next: mrbma ")
+    assert command == "fit harmonised.y1.csv harmonised.a_b.csv", result.err
+    assert run(f"{command} --tolerance 0.05 --seed 1 --out results").status == 0
+    fit = studies[0].fit
+    assert fit["a/b"].data.beta_outcome.to_dict() == second.beta_outcome.drop("v5").to_dict()
+    assert ["v5" in set(fit[name].data.log.variant) for name in ("y1", "a/b")] == [False, True]
+    assert ((fit.pip[["y1", "a/b"]] > 0.5).to_numpy() == (simulated.effects != 0)).all(axis=None)
+    assert "once for each" in run(f"{command} --outcome y1").err
+    assert "each table must name another" in run("fit harmonised.y1.csv harmonised.y1.csv").err
+    assert "one outcome" in run("cis x1.csv --outcome y1.csv --outcome y2.csv --panel none").err
+
+
 @pytest.mark.parametrize("option", ["--prune", "--model classic", "--permutations 100", "--outcome y1"])
 def test_what_a_joint_fit_cannot_take_is_refused(run, study, option):
     result = run(f"{COMMAND} {option}")

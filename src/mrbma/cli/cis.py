@@ -31,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a file of many genes, or one for each chromosome, tissue or protein, or a folder or archive of "
         "them; NAME=FILE names a tissue or protein",
     )
-    parser.add_argument("--outcome", required=True, metavar="[NAME=]FILE", help="the outcome's GWAS file")
+    parser.add_argument(
+        "--outcome", required=True, action="append", metavar="[NAME=]FILE", help="the outcome's GWAS file"
+    )
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument(
         "--panel", **several, metavar="PREFIX", help="a PLINK file set, or one for each chromosome"
@@ -91,7 +93,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.title and not arguments.out:
         raise DataError("--title is for the report, which needs --out.")
-    outcome_name, outcome = named_file(arguments.outcome)
+    if len(arguments.outcome) > 1:
+        raise DataError("A cis study has one outcome. Run the command once for each.")
+    outcome_name, outcome = named_file(arguments.outcome[0])
     qtls, matrices = _qtls(arguments.qtls), arguments.ld and _by_name(arguments.ld, "--ld")
     fitting = given(arguments, "tolerance", "max_sweeps", "seed")
     if arguments.prior_weights:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,37 +66,49 @@ def add_error_correlation(group: argparse._ActionsContainer) -> None:
 
 def files(arguments: argparse.Namespace) -> list[Path]:
     """Every file that `load` will read."""
-    sources = (arguments.table, arguments.ld, arguments.error_correlation, *_companions(arguments).values())
+    sources = [
+        source for own in _by_table(arguments) for source in (own.table, own.ld, own.error_correlation)
+    ]
     return [Path(source) for source in sources if isinstance(source, str)]
 
 
 def load(arguments: argparse.Namespace) -> list[mrbma.SummaryData]:
-    """Each outcome's data as the options describe them, with the matrices and log beside the table.
+    """Each outcome's data as the options describe them, with the matrices and log beside its table.
 
-    The error correlation takes the place of its file's name in `arguments`, for the analyses that follow.
+    The first error correlation takes the place of its file's name in `arguments`, for later analyses.
     """
     if arguments.by_position and (arguments.exposures or arguments.exclude):
         raise DataError(
             "--by-position follows the table's own order, so it cannot go with --exposures or --exclude."
         )
-    companions = _companions(arguments)
-    for path in companions.values():
-        _announce(path)
-    vars(arguments).update(companions)
-    options, outcomes = (
-        given(arguments, "exposures", "exclude", "part", "ld", "independent"),
-        arguments.outcome or [None],
-    )
-    if len(outcomes) > 1:
-        datasets = list(mrbma.read_outcomes(arguments.table, outcomes, **options).values())
-    else:
-        datasets = [mrbma.read(arguments.table, outcome=outcomes[0], **options)]
-    if not arguments.table_only:
-        datasets = _with_earlier_log(datasets, arguments.table)
-    datasets = _renamed(datasets, arguments.rename)
-    arguments.error_correlation = error_correlation(datasets[0], arguments)
-    datasets = [data.assuming(error_correlation=arguments.error_correlation) for data in datasets]
+    found = [(data, own) for own in _by_table(arguments) for data in _read(own)]
+    datasets = _renamed([data for data, _ in found], arguments.rename)
+    matrices = [error_correlation(data, own) for data, (_, own) in zip(datasets, found, strict=True)]
+    arguments.error_correlation = matrices[0]
+    datasets = [data.assuming(error_correlation=each) for data, each in zip(datasets, matrices, strict=True)]
     return _without_variants(datasets, arguments.drop_variants) if arguments.drop_variants else datasets
+
+
+def _by_table(arguments: argparse.Namespace) -> Iterator[argparse.Namespace]:
+    """The options for each `table`, with its `outcomes`. Its `companions` stand in for options not given."""
+    tables, outcomes = arguments.tables, arguments.outcome or [None] * len(arguments.tables)
+    if len(tables) > 1 and len(outcomes) != len(tables):
+        raise DataError("With several tables, give --outcome once for each, in their order, or not at all.")
+    for number, table in enumerate(tables):
+        companions = _companions(arguments, table)
+        own = {"table": table, "outcomes": outcomes[number :: len(tables)], "companions": companions}
+        yield argparse.Namespace(**vars(arguments) | companions | own)
+
+
+def _read(own: argparse.Namespace) -> list[mrbma.SummaryData]:
+    for path in own.companions.values():
+        _announce(path)
+    options = given(own, "exposures", "exclude", "part", "ld", "independent")
+    if len(own.outcomes) > 1:
+        datasets = list(mrbma.read_outcomes(own.table, own.outcomes, **options).values())
+    else:
+        datasets = [mrbma.read(own.table, outcome=own.outcomes[0], **options)]
+    return datasets if own.table_only else _with_earlier_log(datasets, own.table)
 
 
 def error_correlation(data: mrbma.SummaryData, arguments: argparse.Namespace) -> pd.DataFrame | float | None:
@@ -122,13 +135,13 @@ def error_correlation(data: mrbma.SummaryData, arguments: argparse.Namespace) ->
     return matrix
 
 
-def _companions(arguments: argparse.Namespace) -> dict[str, str]:
+def _companions(arguments: argparse.Namespace, table: str) -> dict[str, str]:
     """The files beside the table, by the option that each stands in for."""
     from mrbma.io.companions import companion_paths
 
     if arguments.table_only:
         return {}
-    paths = companion_paths(arguments.table)._asdict()
+    paths = companion_paths(table)._asdict()
     return {
         name: str(path) for name, path in paths.items() if getattr(arguments, name) is None and path.is_file()
     }
@@ -154,7 +167,12 @@ def _renamed(datasets: list[mrbma.SummaryData], pairs: list[tuple[str, str]]) ->
         raise DataError("--rename gives one trait two new names.")
     outcomes = [new_names.pop(data.outcome, data.outcome) for data in datasets]
     if len(set(outcomes)) < len(outcomes):
-        raise DataError("--rename gives two outcomes one name.")
+        raise DataError(
+            "--rename gives two outcomes one name."
+            if pairs
+            else f"The outcomes are {listing(outcomes)}, but each table must name another. Head its columns "
+            "as in beta_CAD and se_CAD."
+        )
     return [
         data.rename(new_names, name) if pairs else data for data, name in zip(datasets, outcomes, strict=True)
     ]

@@ -16,8 +16,13 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s TABLE [--outcome NAME]... [--seed N] [--out DIR] [options]"
-    parser.add_argument("table", metavar="TABLE", help="associations by variant: text, Excel, Parquet or R")
+    parser.usage = "%(prog)s TABLE... [--outcome NAME]... [--seed N] [--out DIR] [options]"
+    parser.add_argument(
+        "tables",
+        nargs="+",
+        metavar="TABLE",
+        help="associations by variant: text, Excel, Parquet or R; or one for each outcome of a joint fit",
+    )
     output.add_argument(parser)
 
     group = parser.add_argument_group("data")
@@ -133,7 +138,7 @@ def _analyse(
 
 def _check_options(arguments: argparse.Namespace) -> None:
     analyses.check_options(arguments)
-    if len(arguments.outcome or ()) > 1:
+    if len(arguments.outcome or arguments.tables) > 1:
         joint.check_options(arguments)
     if arguments.title and not arguments.out:
         raise DataError("--title is for the report, which needs --out.")

@@ -23,7 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a GWAS file for each exposure, as FILE or NAME=FILE, where FILE may be an archive, a "
         "folder or a quoted pattern with a file for each chromosome; or one long table of instruments",
     )
-    parser.add_argument("--outcome", required=True, metavar="[NAME=]FILE", help="the outcome's GWAS file")
+    parser.add_argument(
+        "--outcome",
+        required=True,
+        action="append",
+        metavar="[NAME=]FILE",
+        help="the outcome's GWAS file; repeat it for a table for each outcome, to fit jointly",
+    )
     parser.add_argument(
         "--out",
         type=Path,
@@ -49,8 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--outcome-column",
         action="append",
         default=[],
-        metavar="ROLE=HEADER",
-        help="the same for the outcome",
+        metavar="[NAME:]ROLE=HEADER",
+        help="the same for the outcomes",
     )
     parser.add_argument("--cores", type=int, metavar="N", help="files to read at once (default: every core)")
 
@@ -102,38 +108,66 @@ def _add_choice_arguments(group: argparse._ActionsContainer) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from mrbma.harmonisation.pipeline import harmonise
     from mrbma.io.companions import companion_paths, log_path
-    from mrbma.io.gwas.parts import listed_files, stem
+    from mrbma.io.gwas.parts import listed_files
 
-    files = [named_file(argument) for argument in arguments.exposures]
-    exposures = {str(name or stem(path)): path for name, path in files}
-    if len(exposures) < len(files):
-        raise DataError("Some exposures' files have the same name. Give each its own, as NAME=FILE.")
-    outcome_name, outcome = named_file(arguments.outcome)
-    table = arguments.out
-    log = log_path(table)
-    inputs = [*listed_files([*exposures.values(), outcome]), arguments.variants, arguments.ld]
-    _check_outputs([table, log, *companion_paths(table)], [Path(path) for path in inputs if path])
+    exposures, outcomes = _by_name(arguments.exposures, "exposures"), _by_name(arguments.outcome, "outcomes")
+    tables = _tables(arguments.out, list(outcomes))
+    paths = [path for _, path in (*exposures.values(), *outcomes.values())]
+    inputs = [Path(path) for path in (*listed_files(paths), arguments.variants, arguments.ld) if path]
+    for table in tables:
+        _check_outputs([table, log_path(table), *companion_paths(table)], inputs)
 
-    data = harmonise(
-        files[0][1] if len(files) == 1 and files[0][0] is None else exposures,
-        outcome,
-        variants=arguments.variants and Path(arguments.variants),
-        steiger=not arguments.no_steiger,
-        sample_sizes=dict(arguments.sample_size),
-        columns=column_roles(arguments.column),
-        outcome_columns=column_roles(arguments.outcome_column),
-        outcome_name=outcome_name,
-        **given(arguments, "palindromes", "p_threshold", "region", "panel", "r2", "distance", "ld", "cores"),
-        **({"proxies": None} if arguments.no_proxies else given(arguments, "proxies")),
-    )
-    written = _write(data, table, log)
-    print(
-        *_summary(data, not arguments.no_steiger),
-        f"The reasons for every drop and change are in {log}",
-        *written,
-        sep="\n",
-    )
-    print(f"Next: mrbma fit {shlex.quote(str(table))}")
+    (first_name, first_path), *others = exposures.values()
+    sources = {name: path for name, (_, path) in exposures.items()} if others or first_name else first_path
+    columns = column_roles(arguments.outcome_column)
+    for table, (name, (given_name, path)) in zip(tables, outcomes.items(), strict=True):
+        other_outcomes = outcomes.keys() - {name}
+        shared_columns = {role: header for role, header in columns.items() if role not in outcomes}
+        data = harmonise(
+            sources,
+            path,
+            variants=arguments.variants and Path(arguments.variants),
+            steiger=not arguments.no_steiger,
+            sample_sizes={trait: n for trait, n in arguments.sample_size if trait not in other_outcomes},
+            columns=column_roles(arguments.column),
+            outcome_columns=shared_columns | columns.get(name, {}),
+            outcome_name=given_name,
+            **given(
+                arguments, "palindromes", "p_threshold", "region", "panel", "r2", "distance", "ld", "cores"
+            ),
+            **({"proxies": None} if arguments.no_proxies else given(arguments, "proxies")),
+        )
+        written = _write(data, table, log_path(table))
+        print(
+            *_summary(data, not arguments.no_steiger),
+            f"The reasons for every drop and change are in {log_path(table)}",
+            *written,
+            sep="\n",
+            end="\n\n" if other_outcomes else "\n",
+        )
+    print(f"Next: mrbma fit {shlex.join(map(str, tables))}")
+
+
+def _by_name(arguments: list[str], traits: str) -> dict[str, tuple[str | None, str]]:
+    """Each `named_file`, under the name that it was given or else its file's."""
+    from mrbma.io.gwas.parts import stem
+
+    files = {str(name or stem(path)): (name, path) for name, path in map(named_file, arguments)}
+    if len(files) < len(arguments):
+        raise DataError(f"Some {traits}' files have the same name. Give each its own, as NAME=FILE.")
+    return files
+
+
+def _tables(out: Path, outcomes: list[str]) -> list[Path]:
+    """Several outcomes get one each, such as lipids.CAD.csv, since each has its own log and matrices."""
+    from mrbma.io.tables.sources import file_stem
+
+    if len(outcomes) == 1:
+        return [out]
+    stem, words = file_stem(out), [re.sub(r"[^\w-]+", "_", name) for name in outcomes]
+    if len({word.casefold() for word in words}) < len(words):
+        raise DataError(f"The outcomes {listing(outcomes)} need names that differ in a letter or digit.")
+    return [out.with_name(f"{stem}.{word}{out.name.removeprefix(stem)}") for word in words]
 
 
 def _write(data: SummaryData, table: Path, log: Path) -> list[str]:
@@ -173,6 +207,11 @@ def _summary(data: SummaryData, steiger: bool) -> list[str]:
         notes.append(
             "The files give no sample sizes, which Steiger's test of direction needs: see --sample-size."
         )
+    elif any(
+        with_code(data.log_entries, code)
+        for code in (Code.DIRECTION_NOT_TESTED, Code.DIRECTION_TESTED_IN_PART)
+    ):
+        notes.append("--sample-size supplies the sizes that the files lack.")
     exposures = f"Exposures ({len(data.exposures):,}): {listing(data.exposures)}"
     return [f"Outcome: {data.outcome}", exposures, variants, *notes]
 

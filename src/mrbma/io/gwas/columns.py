@@ -164,7 +164,7 @@ def _check(roles: Roles, form: Format, packed: bool, names: list[str], source: s
         forms = " or ".join(f"{argument}={{{role!r}: ...}}" for role in wanted)
         return DataError(
             f"{source} {problem}. Its columns are {listing(names, 30)}. If one of them is that, name it, as "
-            f"in {forms} ({option} on the command line)."
+            f"in {forms} ({option} {wanted[0]}=HEADER on the command line)."
         )
 
     if "b_gi" in map(plain, names):
