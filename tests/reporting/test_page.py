@@ -15,6 +15,8 @@ from fitted_studies import classic_fit, directional, robust_fit
 from shown_fits import AWKWARD_NAMES, awkward, clear, noise, rebuilt, robust, twelve_outcomes, unconverged
 
 import mrbma
+from mrbma.data.log import LogEntry
+from mrbma.data.reasons import Code
 
 
 class Page(HTMLParser):
@@ -205,6 +207,16 @@ def test_every_dropped_variant_is_listed_however_few_rows_are_asked_for(write):
     page = write(classic_fit(clear().data.drop(gone)), top=3)
     assert set(gone) <= set(re.findall(r"v\d+", page.sections["changes"]))
     assert "excluded 70 variants by choice" in page.sections["methods"]
+
+
+def test_the_many_variants_that_clumping_drops_are_counted(write):
+    clumped = [
+        LogEntry(f"rs{n}", "", "dropped", Code.IN_LD_WITH_STRONGER(r2=1 / n, leader="v1"))
+        for n in range(1, 61)
+    ]
+    changes = write(classic_fit(clear().data.drop(["v9"]).logging(clumped))).sections["changes"]
+    assert "60 variants, named in the log" in changes
+    assert re.findall(r"\b(?:rs|v)\d+", changes) == ["v9"]
 
 
 def test_methods_tell_screening_and_the_error_correlation_but_no_idle_step(write):

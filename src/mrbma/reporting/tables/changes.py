@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from mrbma.assessment.outcome import Outcome
+from mrbma.data.reasons import Code
 from mrbma.reporting.tables.table import Table, numbers, words
+
+# The instruments' own neighbours are no loss, and whole GWAS files have hundreds of pages of them.
+_CLUMPED, _MOST_CLUMPED_NAMED = (Code.IN_LD_WITH_STRONGER, Code.NEAR_STRONGER), 50
 
 
 def counts(outcome: Outcome) -> Table:
@@ -24,12 +29,18 @@ def counts(outcome: Outcome) -> Table:
 
 
 def dropped(outcome: Outcome) -> Table:
-    """Every variant and trait that was dropped, however many. Those with one reason share a row."""
-    log = outcome.fit.data.log
-    drops = log[log.action == "dropped"].astype(str)
+    """Every variant and trait that was dropped. Those with one reason share a row."""
+    data = outcome.fit.data
+    log, clumped = data.log, np.array([entry.reason.code in _CLUMPED for entry in data.log_entries], bool)
+    unnamed = clumped & (clumped.sum() > _MOST_CLUMPED_NAMED)
+    drops = log[(log.action == "dropped") & ~unnamed].astype(str)
     whole_trait = drops.variant == ""
     reasons = drops.reason.where(whole_trait | (drops.trait == ""), drops.trait + ": " + drops.reason)
     names = drops.variant.mask(whole_trait, drops.trait).groupby(reasons, sort=False).agg(", ".join)
+    if unnamed.any():
+        names["clumped with a stronger variant"] = (
+            f"{log.variant[unnamed].nunique():,} variants, named in the log"
+        )
     return Table([words("Dropped", names), words("Reason", names.index)])
 
 
