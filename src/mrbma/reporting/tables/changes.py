@@ -45,9 +45,11 @@ def dropped(outcome: Outcome) -> Table:
 
 
 def others(outcome: Outcome, top: int) -> Table:
-    """The log without its drops, and with the routine allele flips last."""
+    """The log without its drops. The routine allele flips come last, unless they would overflow the table."""
     log = outcome.fit.data.log
     changes = log[log.action != "dropped"].sort_values("action", key=lambda a: a == "flipped", kind="stable")
+    if len(changes) > top:
+        changes = changes[changes.action != "flipped"]
     table = changes.head(top)
     names = (table.variant + " in " + table.trait).where((table.variant != "") & (table.trait != ""))
     names = names.fillna(table.variant + table.trait).replace("", "All")
