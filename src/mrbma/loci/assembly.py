@@ -19,7 +19,7 @@ from mrbma.loci.results import LociFit
 from mrbma.loci.sampling import CHAINS
 from mrbma.loci.stopping import Settings
 from mrbma.loci.tables import Draws, Tables
-from mrbma.loci.terms import ARTEFACT, DIRECT, EXPOSURE, KINDS, LOOSE, SIDE, SIZES, UNTYPED
+from mrbma.loci.terms import ARTEFACT, DIRECT, EXPOSURE, KINDS, LOOSE, SIDE, SIZES
 from mrbma.loci.updating import Updated
 
 _RATE_DRAWS = 2000
@@ -154,7 +154,6 @@ def _rates_table(learned: Learned) -> pd.DataFrame:
     values = {
         "causal": rates[:, EXPOSURE],
         "side_effect": rates[:, SIDE],
-        "untyped": rates[:, UNTYPED],
         "direct": rates[:, DIRECT] * learned.variants,
         "crowding": np.exp(unknowns[:, CROWDING]),
         "artefact": fates[:, ARTEFACT],

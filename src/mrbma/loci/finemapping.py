@@ -1,4 +1,4 @@
-"""Where each exposure's signals lie, how large they are, and whether the z-scores agree with the LD."""
+"""Where each trait's signals lie, and how large they are."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mrbma.loci.contradictions import check_agreement
 from mrbma.loci.kernels.restarts import select_signals
-from mrbma.loci.kernels.stepwise import LEAST_PANEL_PIVOT, Regression, new_regression
+from mrbma.loci.kernels.stepwise import Regression, new_regression
 from mrbma.loci.locus import Locus
 
 MOST_SIGNALS, MOST_PEAKS = 10, 24
@@ -32,15 +33,6 @@ _LEAST_PEAK = 9.0
 VARIANT_COST = 16.0
 # Effects up to this z-score are plausible, however small the z-scores at hand.
 _LEAST_LARGEST = 10.0
-# The z-scores contradict the LD if they need, beyond doubt, an effect this many times their largest. That
-# takes two effects that all but cancel, which is how a flipped allele or the wrong panel looks.
-_BEYOND_DOUBT, _IMPLAUSIBLE_EFFECT = 60.0, 4.0
-# Two real effects in close LD can cancel too, but they leave their z-scores nearly as the LD predicts. So a
-# variant must also miss that prediction by this share of its own z-score.
-_GROSS = 0.5
-# They also do if signals never run out: the first that there is no room for has this share of the largest
-# chi-square. That is how one signal looks where the LD misses its partners.
-_UNENDING = 0.3
 
 
 class Signals(NamedTuple):
@@ -84,14 +76,11 @@ class Peaks(NamedTuple):
     lead_ld: np.ndarray  # peak, variant
 
 
-class ContradictionError(Exception):
-    """A trait's z-scores cannot come from a population with this LD."""
-
-
 def map_outcome(locus: Locus) -> Peaks:
     z = locus.beta_outcome / locus.se_outcome
     found = new_regression(MOST_PEAKS, len(z))
-    count = _select(locus, z, _LEAST_PEAK, found, "the outcome")
+    count = _select(locus, z, VARIANT_COST, found, "the outcome")
+    count = select_signals(locus.linkage, z, largest_effect(z), _LEAST_PEAK, found, count, False)
     rows, leads = np.arange(count), found.leads[:count]
     lead_z = found.cross[rows, leads] / np.sqrt(found.pivot[rows, leads] * found.noise[rows, leads])
     # What faint peaks explain is mostly noise, which no panel multiplies.
@@ -166,31 +155,5 @@ def _add_faint_signal(found: Regression, count: int) -> bool:
 def _select(locus: Locus, z: np.ndarray, least_chi_square: float, found: Regression, trait: str) -> int:
     count = select_signals(locus.linkage, z, largest_effect(z), least_chi_square, found, 0, True)
     if count > 1:
-        _check_agreement(locus, z, found, count, trait)
+        check_agreement(locus, z, found, count, trait)
     return count
-
-
-def _check_agreement(locus: Locus, z: np.ndarray, found: Regression, count: int, trait: str) -> None:
-    rows, leads, largest = np.arange(count), found.leads[:count], np.fmax.reduce(np.abs(z))
-    cross, pivot = found.cross[rows, leads], found.pivot[rows, leads]
-    effect = cross / pivot
-    if count < len(found.leads) and np.abs(effect).max() <= _IMPLAUSIBLE_EFFECT * largest:
-        return
-    # The panel's noise is judged by the z-scores as they stand, since the fitted effects are in doubt.
-    variance = pivot + largest**2 / locus.linkage.people * np.maximum(pivot, LEAST_PANEL_PIVOT)
-    implausible = (cross**2 > _BEYOND_DOUBT * variance) & (np.abs(effect) > _IMPLAUSIBLE_EFFECT * largest)
-    implausible &= np.abs(cross) > _GROSS * np.abs(z[leads])
-    if implausible.any():
-        variants = " and ".join(
-            repr(name) for name in locus.variants[leads[np.argsort(-np.abs(effect))[:2]]].tolist()
-        )
-        raise ContradictionError(
-            f"the z-scores of {trait} contradict the LD, most of all at variants {variants}"
-        )
-    if count == len(found.leads):
-        further = np.fmax.reduce(found.cross[count] ** 2 / found.pivot[count])
-        if further > max(_UNENDING * largest**2, _BEYOND_DOUBT):
-            raise ContradictionError(
-                f"the z-scores of {trait} contradict the LD, by which they hold more than {count} "
-                "independent signals of like strength"
-            )

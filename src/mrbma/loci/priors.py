@@ -28,7 +28,7 @@ UNKNOWNS = COUNTS + 2
 # acts, and one signal in fifty has a side effect: a gene whose only signal the outcome shares is then more
 # likely a cause than not, but short of a call. Direct effects are counted by locus, and spread over its
 # variants.
-_USUAL_ODDS = (0.05, 0.02, 0.04, 0.7)
+_USUAL_ODDS = (0.05, 0.02, 0.7)
 _USUAL_SIZES = (0.35, 0.35, 0.2, 0.08, 0.02)
 _USUAL_FATES = (0.7, 0.2, 0.1)
 _USUAL_BACKGROUND, _USUAL_CROWDING = 0.1, 0.3

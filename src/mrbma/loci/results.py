@@ -158,8 +158,8 @@ class LociFit(Displayed):
 
         ``causal``
             The share of genes that act, for a prior weight of 1.
-        ``side_effect``, ``untyped``
-            The share of signals that act by another route, and of groups of signals in LD that do so as one.
+        ``side_effect``
+            The share of signals that act by another route.
         ``direct``
             The number of other variants that act, at a locus of average size.
         ``crowding``

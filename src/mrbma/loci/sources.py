@@ -8,11 +8,13 @@ import numpy as np
 
 from mrbma.loci.finemapping import Signals
 from mrbma.loci.locus import Locus
-from mrbma.loci.terms import EXPOSURE, LEAST_FACTOR, SIDE, UNTYPED, USUAL_STRENGTH
+from mrbma.loci.terms import EXPOSURE, LEAST_FACTOR, SIDE, USUAL_STRENGTH
 
 # Signals of one exposure may stand in for one missing variant if their leads are this well correlated.
-# In simulations the odds of that grow about as the correlation does, so it is the group's weight.
 _LINKED = 0.15
+# That variant has a side effect as often as any QTL. In simulations, the odds that a group has such a variant
+# behind it grow about as the correlation does, and weigh as one signal's at this correlation.
+_TYPICAL_LINK = 0.5
 
 
 class Sources(NamedTuple):
@@ -34,15 +36,18 @@ def list_sources(locus: Locus, signals: Signals, gene_of: np.ndarray, weights: n
     linked = _linked_groups(links > _LINKED)
     np.fill_diagonal(links, 0)
     holds = np.concatenate([own, np.eye(count, dtype=bool), linked])
-    kind = np.repeat([EXPOSURE, SIDE, UNTYPED], [exposures, count, len(linked)])
+    kind = np.repeat([EXPOSURE, SIDE], [exposures, count + len(linked)])
 
     share = 1 / np.bincount(gene_of)[gene_of]
     signal_weight = share[signals.exposure] * signals.presence
-    group_weight = np.max(linked * signal_weight * links.max(axis=1, initial=0), axis=1, initial=0)
+    closest = links.max(axis=1, initial=0)
+    group_weight = np.max(linked * signal_weight * closest / _TYPICAL_LINK, axis=1, initial=0)
     weight = np.concatenate([share * weights, signal_weight, group_weight])
 
-    length = combined_z(holds * (signals.presence * signals.lead_effect), ld)
-    unit = 1 / np.where((kind == SIDE) | (length == 0), 1, length)
+    # A side effect is weighed as if its signals were real, since its weight has the doubt about that.
+    presence = np.where(kind[:, None] == SIDE, 1, signals.presence)
+    length = combined_z(holds * presence * signals.lead_effect, ld)
+    unit = 1 / np.where(length == 0, 1, length)
     strength = combined_z(own * (signals.presence * signals.lead_strength), ld)
     unit[:exposures] *= np.maximum(strength / USUAL_STRENGTH, LEAST_FACTOR)
     return Sources(kind, weight, unit, holds)

@@ -3,11 +3,11 @@
 import numpy as np
 
 # EXPOSURE  a measured exposure, through all its signals
-# SIDE      something else that shares one of its signals, such as an unmeasured gene
-# UNTYPED   the same for several signals in LD, which may all stand in for one variant that the files lack
+# SIDE      something else that shares one of its QTLs, such as an unmeasured gene. A QTL that the files lack
+#           may show as several signals in LD.
 # DIRECT    any variant, by no measured exposure
-KINDS = ("exposure", "side_effect", "untyped", "direct")
-EXPOSURE, SIDE, UNTYPED, DIRECT = range(len(KINDS))
+KINDS = ("exposure", "side_effect", "direct")
+EXPOSURE, SIDE, DIRECT = range(len(KINDS))
 
 # FAITHFUL  it moves the outcome in proportion to its effect on the exposure
 # LOOSE     it does so up to a log-normal factor, whose log has a standard deviation of LOOSENESS

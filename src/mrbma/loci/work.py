@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrbma.errors import DataError
+from mrbma.loci.contradictions import ContradictionError
 from mrbma.loci.findings import (
     CONTRADICTS_LD,
     FAILED,
@@ -21,7 +22,6 @@ from mrbma.loci.findings import (
     region_of,
     variant_table,
 )
-from mrbma.loci.finemapping import ContradictionError
 from mrbma.loci.locus import Locus
 from mrbma.loci.mapping import map_locus, roster_of
 from mrbma.loci.priors import Belief, prior_mean

@@ -16,7 +16,7 @@ from mrbma.inference.kernels.compiler import inlined, routine
 from mrbma.inference.step import Model, Moments
 from mrbma.loci.kernels.dice import Dice, normal, uniform
 from mrbma.loci.kernels.linkage import Index, Linkage, row_product, shrunk_correlation
-from mrbma.loci.terms import DIRECT, EXPOSURE, FAITHFUL, FATES, LOOSE, LOOSENESS, SIDE, SIZE_SDS, SIZES
+from mrbma.loci.terms import DIRECT, EXPOSURE, FAITHFUL, FATES, LOOSE, LOOSENESS, SIZE_SDS, SIZES
 from mrbma.model.padding import NONE
 
 # Size classes are proposed by a guess g at the effect, rounded to so many steps of |g| / (|g| +
@@ -136,8 +136,7 @@ def draw_part(design: Design, columns: Columns, column: int, part: int, dice: Di
     if fate == FAITHFUL or fate == LOOSE:  # noqa: SIM109
         place = _option(design.places, signal, uniform(dice))
         columns.variant[column, part] = design.variant[place]
-        value = design.effect[place]
-        value = np.sign(value) if kind == SIDE else value + design.error[place] * normal(dice)
+        value = design.effect[place] + design.error[place] * normal(dice)
         if fate == LOOSE:
             value *= np.exp(LOOSENESS * normal(dice))
     columns.value[column, part] = value

@@ -18,7 +18,6 @@ _FDR = "the expected share of false findings down to this row"
 _RATES = {
     "causal": ("Share of genes that act", ".1%"),
     "side_effect": ("Share of signals that act by another route", ".1%"),
-    "untyped": ("Share of linked signals that stand for a missing variant that acts", ".1%"),
     "direct": ("Other variants that act, at a locus", ".2f"),
     "crowding": ("How unevenly those variants fall among the loci (0 is by chance)", ".2f"),
     "artefact": ("Share of a cause's signals that change only its assay", ".1%"),
