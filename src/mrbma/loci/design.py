@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from mrbma.loci.background import Axes
-from mrbma.loci.finemapping import Peaks, Signals
+from mrbma.loci.finemapping import Signals
 from mrbma.loci.kernels.chain import Rivals
 from mrbma.loci.kernels.columns import GUESSES_A_SIDE, MIDDLE_GUESS, SIGNED_SDS, SIGNED_SIZES, Choices, Design
 from mrbma.loci.kernels.records import Records
@@ -34,22 +34,16 @@ _GUESS_LIKELIHOOD = np.exp(-0.5 * ((_GUESSED[:, None] - SIGNED_SIZES) / _CLASS_S
 _ADAPTED, _UNSEEN = 2.0, 10
 
 
-def background_share(axes: Axes, peaks: Peaks, belief: Belief) -> np.ndarray:
-    """By axis, the part of its variance that is the background's."""
-    added = belief.background * axes.reach
-    return added / (added + peaks.noise)
-
-
 def new_design(locus: Locus, mapped: LocusMap, axes: Axes, belief: Belief) -> tuple[Design, Rivals]:
     signals, sources, variants = mapped.signals, mapped.sources, len(locus.variants)
     peaks, z = mapped.peaks, locus.beta_outcome / locus.se_outcome
-    share = background_share(axes, peaks, belief)
+    noise, share = axes.split(peaks.noise, belief.background)
     log_bf = guiding_log_bf(peaks.cross, peaks.pivot, peaks.noise)
     places, evidence = _place_choices(signals, log_bf.max(axis=0))
     holder, held = np.nonzero(sources.holds)
     design = Design(
         linkage=locus.linkage,
-        noise=peaks.noise,
+        noise=noise,
         cross=z - axes.loadings @ (share * axes.scores).astype(np.float32),
         guide=peaks.cross[log_bf.argmax(axis=0), np.arange(variants)],
         background=axes.loadings * np.sqrt(share, dtype=np.float32),

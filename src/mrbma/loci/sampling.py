@@ -6,7 +6,7 @@ import numpy as np
 
 from mrbma.inference.step import known_noise, new_model, new_moments
 from mrbma.loci.background import leading_axes
-from mrbma.loci.design import adapted, background_share, new_design
+from mrbma.loci.design import adapted, new_design
 from mrbma.loci.kernels.chain import MOVES, Chains, random_numbers_a_sweep, run_chains
 from mrbma.loci.kernels.columns import new_columns
 from mrbma.loci.kernels.dice import new_dice
@@ -115,8 +115,8 @@ class Sampler:
     def survey(self, draws: np.ndarray | slice) -> Survey:
         """What these draws say of the shared unknowns."""
         axes, noise, variants = self.axes, self.peaks.noise, len(self.axes.loadings)
-        root_share = np.sqrt(background_share(axes, self.peaks, self._belief), dtype=np.float32)
-        fitted = self.records.background[:, draws] / np.maximum(root_share, 1e-30)
+        _, share = axes.split(noise, self._belief.background)
+        fitted = self.records.background[:, draws] / np.sqrt(share, dtype=np.float32)
         squares = (axes.scores.astype(np.float32) - fitted) ** 2
         added = axes.reach[:, None] * BACKGROUND_GRID / noise
         log_likelihood = squares @ (0.5 / noise * added / (1 + added)).astype(np.float32)
