@@ -40,6 +40,7 @@ class Survey(NamedTuple):
     log_density: np.ndarray  # chain, draw: under the belief that they were drawn with
     sources: Sources
     variants: int
+    noise_slope: float  # the share by which the noise rises for each unit of background
 
     def weights(self, belief: Belief) -> np.ndarray:
         """What turns the draws into draws under another belief. Their mean is 1."""

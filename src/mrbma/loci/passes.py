@@ -37,6 +37,8 @@ _MARGIN = 0.92
 # A locus is also sampled again if its belief was so far off that reweighting moves a PIP by more than this,
 # or leaves less than this share of its draws' worth: its effects and its draws for ArviZ are not reweighted.
 _LARGEST_SHIFT, _LEAST_EFFICIENCY = 0.15, 0.25
+# So it is if the background has changed its noise by this share, which moves a chi-square of 10 by 1.
+_LARGEST_NOISE_CHANGE = 0.1
 # So many loci keep their z-scores for a regional plot.
 PLOTTED_LOCI = 100
 
@@ -180,6 +182,7 @@ class Passes:
                 or findings.estimates.r_hat.max() > rhat_limit(tolerance)
                 or np.abs(self.updates[name].pip - findings.estimates.pip).max() > _LARGEST_SHIFT
                 or self.updates[name].efficiency < _LEAST_EFFICIENCY
+                or self.updates[name].noise_change > _LARGEST_NOISE_CHANGE
             )
         ]
 

@@ -115,7 +115,7 @@ class Sampler:
     def survey(self, draws: np.ndarray | slice) -> Survey:
         """What these draws say of the shared unknowns."""
         axes, noise, variants = self.axes, self.peaks.noise, len(self.axes.loadings)
-        _, share = axes.split(noise, self._belief.background)
+        all_noise, share = axes.split(noise, self._belief.background)
         fitted = self.records.background[:, draws] / np.sqrt(share, dtype=np.float32)
         squares = (axes.scores.astype(np.float32) - fitted) ** 2
         added = axes.reach[:, None] * BACKGROUND_GRID / noise
@@ -123,4 +123,4 @@ class Sampler:
         log_likelihood -= 0.5 * np.log1p(added).sum(axis=0)
         features = np.concatenate([self.records.counts[:, draws], log_likelihood], axis=2, dtype=np.float32)
         log_density = self._belief.log_density(features, self._chains.moments.log_size)
-        return Survey(features, log_density, self._sources, variants)
+        return Survey(features, log_density, self._sources, variants, axes.rest_reach / all_noise)

@@ -23,6 +23,7 @@ class Updated(NamedTuple):
     chain_mcse: np.ndarray
     inherited_mcse: np.ndarray  # from the Monte Carlo error of the belief
     efficiency: float  # the share of the draws' worth that their weights leave
+    noise_change: float  # the share by which the belief changes the noise, which no weights allow for
 
 
 def typical_inherited_error(updates: Collection[Updated]) -> float:
@@ -65,4 +66,5 @@ def update(
     # A gene acts at least as often as any of its exposures, and at most as often as all together.
     by_gene = pip[:exposures, None] * is_of_gene
     pip[exposures:] = np.clip(pip[exposures:], by_gene.max(axis=0), by_gene.sum(axis=0))
-    return Updated(belief, pip, np.sqrt(own), np.sqrt(inherited), 1 / np.mean(weights**2))
+    noise_change = survey.noise_slope * abs(belief.background - findings.belief.background)
+    return Updated(belief, pip, np.sqrt(own), np.sqrt(inherited), 1 / np.mean(weights**2), noise_change)
