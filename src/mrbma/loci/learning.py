@@ -59,7 +59,7 @@ class Learned(NamedTuple):
     variants: float  # their mean number at a locus
 
     def for_new_locus(self) -> Belief:
-        return Belief(self.mode, np.sqrt(self.covariance.diagonal()[ODDS]))
+        return _belief(self.mode, self.covariance)
 
     def without(self, locus: int) -> tuple[Belief, np.ndarray]:
         """The other loci's belief, and the covariance of the Monte Carlo error in its centre.
@@ -73,7 +73,18 @@ class Learned(NamedTuple):
         # The background is not integrated out within a locus, so that must hear its own say on it.
         centre[BACKGROUND] = self.mode[BACKGROUND]
         error = covariance @ (self.all_errors - self.score_errors[locus]) @ covariance
-        return Belief(centre, np.sqrt(covariance.diagonal()[ODDS])), error
+        return _belief(centre, covariance), error
+
+
+def _belief(mode: np.ndarray, covariance: np.ndarray) -> Belief:
+    """Each log odds is centred on its mean, which is below its mode.
+
+    A few events rule out a high rate far more sharply than a low one. As for a Poisson count, the third
+    derivative of the log likelihood is then about its second, which gives the shift.
+    """
+    variance, centre = covariance.diagonal()[ODDS], mode.copy()
+    centre[ODDS] -= variance**2 / 2 * (1 / variance - PRIOR_SD[ODDS] ** -2)
+    return Belief(centre, np.sqrt(variance))
 
 
 def learn(surveys: Sequence[Survey], variants: float, start: np.ndarray | None = None) -> Learned:

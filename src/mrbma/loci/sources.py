@@ -11,10 +11,9 @@ from mrbma.loci.locus import Locus
 from mrbma.loci.terms import EXPOSURE, LEAST_FACTOR, SIDE, USUAL_STRENGTH
 
 # Signals of one exposure may stand in for one missing variant if their leads are this well correlated.
+# In simulations the chance of that grows about as the correlation does, so it is the group's weight. The
+# missing variant then has a side effect as often as any other QTL.
 _LINKED = 0.15
-# That variant has a side effect as often as any QTL. In simulations, the odds that a group has such a variant
-# behind it grow about as the correlation does, and weigh as one signal's at this correlation.
-_TYPICAL_LINK = 0.5
 
 
 class Sources(NamedTuple):
@@ -40,8 +39,7 @@ def list_sources(locus: Locus, signals: Signals, gene_of: np.ndarray, weights: n
 
     share = 1 / np.bincount(gene_of)[gene_of]
     signal_weight = share[signals.exposure] * signals.presence
-    closest = links.max(axis=1, initial=0)
-    group_weight = np.max(linked * signal_weight * closest / _TYPICAL_LINK, axis=1, initial=0)
+    group_weight = np.max(linked * signal_weight * links.max(axis=1, initial=0), axis=1, initial=0)
     weight = np.concatenate([share * weights, signal_weight, group_weight])
 
     # A side effect is weighed as if its signals were real, since its weight has the doubt about that.
