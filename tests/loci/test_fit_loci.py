@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Executor, Future
@@ -270,6 +271,18 @@ def test_two_real_effects_that_nearly_cancel_are_no_contradiction():
     partner = np.abs(np.abs(LD[SITES[0]]) - 0.96).argmin()
     masked = {SITES[0]: 90, partner: -75 * np.sign(LD[SITES[0], partner])}
     assert alone(parts({}, gene=masked))["here"].status == "fitted"
+
+
+def test_opposite_z_scores_in_ld_are_real_if_their_partners_bear_them_out():
+    ld = np.kron([[1, 0.9], [0.9, 1]], np.full((3, 3), 0.99) + 0.01 * np.eye(3))
+    ones = np.ones(6)
+    for z, status in [
+        (ld @ [80, 0, 0, -80, 0, 0], "fitted"),
+        (ld[0] * [8, 8, 8, -8, 8, 8], "contradicts LD"),
+    ]:
+        locus = mrbma.Locus(z[:, None], ones, ones, se_exposure=ones[:, None], ld=ld)
+        with warnings.catch_warnings(action="ignore", category=mrbma.DataWarning):
+            assert mrbma.fit_loci({"here": locus}, seed=1, cores=1)["here"].status == status
 
 
 def test_a_study_of_single_signals_is_cautioned():

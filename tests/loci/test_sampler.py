@@ -19,7 +19,7 @@ from mrbma.loci.sources import list_sources
 
 LD = np.array([[1, 0.7, 0.3], [0.7, 1, 0.2], [0.3, 0.2, 1]])
 Z = np.array([4.6, 4.1, -1.0])
-ODDS = {terms.EXPOSURE: 0.3, terms.SIDE: 0.1, terms.UNTYPED: 0.2, terms.DIRECT: 0.1}
+ODDS = {terms.EXPOSURE: 0.3, terms.SIDE: 0.1, terms.DIRECT: 0.1}
 ARTEFACTS, BACKGROUND, CROWDING, DOUBT, SIZE_CLASS = 0.25, 0.6, 0.8, 0.9, 1
 # The exposure, the probability that it is real, and each candidate's variant, probability and effect.
 SIGNALS = [
@@ -56,7 +56,7 @@ def tiny():
     centre[priors.EXPOSURE_SIZES.start + SIZE_CLASS] = centre[priors.OTHER_SIZES.start + SIZE_CLASS] = 0
     centre[priors.FATE_SHARES] = np.log([1 - ARTEFACTS, 1e-20, ARTEFACTS])
     centre[[priors.BACKGROUND, priors.CROWDING]] = np.log([BACKGROUND, CROWDING])
-    belief = priors.Belief(centre, np.array([DOUBT, 0, 0, 0]))
+    belief = priors.Belief(centre, np.array([DOUBT, 0, 0]))
     # The first variant, or an exposure with the last. The guesses at their effects are poor on purpose.
     lost = Explanation(None, np.array([0]), -Z[None], np.ones((1, 3)), Z, 0)
     gained = Explanation(1, np.array([2]), Z[None, ::-1], np.ones((1, 3)), -Z, 0)
@@ -68,10 +68,7 @@ def columns_of(kind, signals):
     choices = []
     for _, presence, candidates in signals:
         carried = presence * (1 - ARTEFACTS) if kind == terms.EXPOSURE else 1
-        options = [
-            (chance * carried, np.eye(3)[variant] * (1 if kind == terms.SIDE else effect))
-            for variant, chance, effect in candidates
-        ]
+        options = [(chance * carried, np.eye(3)[variant] * effect) for variant, chance, effect in candidates]
         choices.append(options + ([(1 - carried, np.zeros(3))] if kind == terms.EXPOSURE else []))
     for parts in itertools.product(*choices):
         yield np.prod([chance for chance, _ in parts]), sum(column for _, column in parts)
@@ -94,12 +91,12 @@ def enumerated(tiny):
         for kind, weight, unit, holds in zip(*sources, strict=True)
     ]
     listed += [(terms.DIRECT, 1, [(1, column)]) for column in np.eye(3)]
-    assert [kind for kind, *_ in listed] == [0, 0, 1, 1, 1, 2, 3, 3, 3]
+    assert [kind for kind, *_ in listed] == [0, 0, 1, 1, 1, 1, 2, 2, 2]
 
     prior, mean, included = np.ones(1), np.zeros((1, 3)), np.zeros((1, 0), bool)
     covariance = (mapped.peaks.noise * LD + BACKGROUND / np.mean(np.sum(LD**2, axis=1)) * LD @ LD)[None]
     for kind, weight, columns in listed:
-        odds = weight * (ODDS[kind] if kind in (terms.SIDE, terms.UNTYPED) else 1)
+        odds = weight * (ODDS[kind] if kind == terms.SIDE else 1)
         options = [(1, np.zeros(3))] + [
             (odds * chance / 2, sign * LD @ column) for chance, column in columns for sign in (1, -1)
         ]
@@ -167,7 +164,7 @@ def own_study():
     unknowns[[terms.EXPOSURE, terms.SIDE]] = special.logit([0.25, 0.08])
     unknowns[priors.BACKGROUND] = np.log(0.8)
     loci, effects = draw_study(400, np.random.default_rng(2), unknowns)
-    return mrbma.fit_loci(loci, tolerance=0.03, seed=1, cores=1), effects
+    return mrbma.fit_loci(loci, seed=1, cores=1), effects
 
 
 def test_pips_and_intervals_are_calibrated(own_study):

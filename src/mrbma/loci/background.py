@@ -57,7 +57,9 @@ def leading_axes(locus: Locus) -> Axes:
     if rest > _LEAST_LEFT * variants:
         # A pivot is drawn by the variance left to it, so its row's squared length estimates the eigenvalue
         # behind a typical unit of that. A panel adds chance correlations.
-        rest_eigenvalue = max(float(products.diagonal()[-_RANK_STEP:].mean()) - rest / locus.linkage.people, 0)
+        rest_eigenvalue = max(
+            float(products.diagonal()[-_RANK_STEP:].mean()) - rest / locus.linkage.people, 0
+        )
     ld_score = max((eigenvalues @ eigenvalues + rest * rest_eigenvalue) / variants, 1)
 
     z = locus.beta_outcome[pivots] / locus.se_outcome[pivots]
