@@ -325,3 +325,35 @@ def test_overlap_with_near_twins_leaves_less_variance_and_not_more():
     x, se = rng.normal(0, 8, (300, 1)) + errors[:, :2], np.ones((300, 2))
     data = mrbma.SummaryData(x, errors[:, 2], se[:, 0], se_exposure=se, error_correlation=correlation)
     assert 0.89 < np.median(robust_design(data, mrbma.Prior()).valid_sd) <= 1
+
+
+@pytest.mark.parametrize(("true", "least", "most"), [(0, 0.02, 0.1), (0.5, 0.4, 0.6), (1.5, 1.2, 1.8)])
+def test_the_multiples_reach_from_next_to_no_tie_to_a_large_one(true, least, most):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(0, 0.3, (100, 600))
+    outcome = rng.standard_normal(600) + np.sqrt(true) * rng.standard_normal(100) @ rows
+    assert least < bias.expected_multiples([rows], np.zeros((0, 600)), outcome, 20).item() < most
+
+
+def test_pathways_are_improbable_until_one_clearly_acts():
+    def expected_pathways(**network):
+        table = quick(Network(exposures=6, families=2, people=150_000, **network)(1).data).rivals()
+        return table.probability[table.kind == "hidden pathway"].sum()
+
+    # Ten times the odds fails the first, and a tenth of them the second.
+    assert expected_pathways(causes=1) < 0.03
+    assert expected_pathways(causes=0, confounding=0.08) > 0.95
+
+
+@pytest.mark.parametrize(("z", "least", "most"), [(2.2, 0.019, 0.021), (3.1, 0.06, 0.3), (4, 0.99, 1.01)])
+def test_a_directional_rival_gets_its_odds_once_the_signal_could_tell_it_from_its_exposure(z, least, most):
+    x, noise = np.split(np.random.default_rng(0).standard_normal((2000, 7)), [6], axis=1)
+    x[:, 0] = np.sign(x[:, 0]) * np.where(np.arange(2000) < 1800, 1.01, 4.9)
+    explanations = np.column_stack([x[:, 0], np.sign(x[:, 0])])
+    noise = np.sign(noise[:, 0])
+    noise -= explanations @ np.linalg.lstsq(explanations, noise)[0]
+    y = z * x[:, 0] / np.linalg.norm(x[:, 0]) + noise
+    design = robust_design(mrbma.SummaryData(x, y, np.ones(2000)), mrbma.Prior())
+    # The exposure and its sign share 59% of their squares, so a z of 3.1 promises a lead of 2.
+    odds = np.exp(design.prior.kinds[1].inclusion_log_odds[design.rivals.exposure == 0].item())
+    assert least < odds / (rivals.DIRECTIONAL_ODDS / 7) < most

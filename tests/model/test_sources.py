@@ -184,3 +184,16 @@ def test_strong_instruments_that_reach_a_mediator_are_not_taken_for_scatter(slop
     main = found.axes[found.chance.sum(axis=0) > 30]
     np.testing.assert_allclose(main[np.argsort(-main[:, 0])], axes / axes.max(axis=1)[:, None], atol=0.02)
     assert found.scatter.diagonal().max() < 1.5
+
+
+def test_a_few_variants_are_slow_to_show_a_background(monkeypatch):
+    def chance_background():
+        rng = np.random.default_rng(0)
+        true = np.eye(5)[np.arange(20) % 5] * rng.uniform(15, 45, (6, 20, 1))
+        found = [read(each + rng.standard_normal(each.shape), np.eye(5)).scatter for each in true]
+        return np.mean(np.abs(found - np.eye(5)))
+
+    usual = chance_background()
+    monkeypatch.setattr("mrbma.model.sources.scatter.PRIOR_VARIANTS", 0)
+    # Against a belief worth thirty variants, twenty keep about a third of their say.
+    assert 0.2 < usual / chance_background() < 0.45

@@ -13,6 +13,7 @@ import itertools
 
 import numpy as np
 
+from mrbma.model.robust_design import LIKELIEST_SCALE
 from mrbma.model.sources.reading import Reading
 
 # The relative error in the share of a cause's scatter that is taken for error, and not for background.
@@ -25,9 +26,9 @@ REACH_SD = 3**-0.5
 OVERLAP_SD, MOST_SHARED_ERROR = 0.125, 0.3
 # Each tie's covariance may be any of these multiples of the usual one, with this prior.
 MULTIPLES, MULTIPLE_PRIOR = np.array([0.05, 0.5, 1.5]), np.array([0.3, 0.4, 0.3])
-# In judging the multiple, a cause has about the default prior: a z-score with this SD, and these odds over
-# the number of exposures.
-CANDIDATE_Z, CANDIDATE_ODDS = 16.0, 0.5
+# In judging the multiple, a cause has about the default prior: the likeliest scale, and these odds over the
+# number of exposures.
+CANDIDATE_ODDS = 0.5
 # Directions are kept if they add this much to the residual variance along them, and at most so many.
 LEAST_VARIANCE, MOST_DIRECTIONS = 0.1, 32
 
@@ -79,7 +80,7 @@ def expected_multiples(
     `candidates` are the exposures that seem to act, the likeliest first. Any may only be mimicking a bias,
     so the likelihood is summed over how many of them do act.
     """
-    candidates = CANDIDATE_Z * candidates / np.linalg.norm(candidates, axis=1, keepdims=True)
+    candidates = LIKELIEST_SCALE * candidates / np.linalg.norm(candidates, axis=1, keepdims=True)
     rows, counts = np.vstack([*biases, candidates]), [len(each) for each in (*biases, candidates)]
     products, with_outcome, log_odds = rows @ rows.T, rows @ outcome, np.log(CANDIDATE_ODDS / exposures)
 

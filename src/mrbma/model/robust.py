@@ -6,6 +6,7 @@ In this file, arrays have a row for each trait or column, and are in units of th
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +18,12 @@ from mrbma.model.column_prior import ColumnPrior, KindPrior
 from mrbma.model.direct_effects import CLASSES, LINKED_PRIOR, class_variances
 from mrbma.model.linkage import Linkage, exposure_linkage
 from mrbma.model.padding import NONE
-from mrbma.model.pilot import pilot_fit
+from mrbma.model.pilot import Pilot, pilot_fit
 from mrbma.model.prior import Prior, check_prior, exposure_prior, per_exposure
 from mrbma.model.rivals import offer_rivals
-from mrbma.model.robust_design import RobustDesign
+from mrbma.model.robust_design import SCALE_PRIOR, SCALES, RobustDesign
+from mrbma.model.sources.reading import Reading
 from mrbma.model.true_associations import TrueAssociations, relative_errors, true_associations
-
-# The scale is the prior standard deviation of the z-score that a column's effect would have alone. Its prior
-# peaks at about what a well-instrumented cause has. It falls slowly below that, to reach effects that are
-# barely significant, and fast above, where its tail still reaches any real study.
-SCALES, LIKELIEST_SCALE = 2.0 ** np.arange(2, 14.5, 0.5), 16.0
-SCALE_PRIOR = np.minimum(SCALES / LIKELIEST_SCALE, (LIKELIEST_SCALE / SCALES) ** 2)
 
 
 class _Residuals(NamedTuple):
@@ -36,6 +32,15 @@ class _Residuals(NamedTuple):
     shift: np.ndarray | float  # the mean of the outcome's own error
     valid_sd: np.ndarray
     bias: np.ndarray  # already over `valid_sd`
+
+
+class _OutcomeError(NamedTuple):
+    """It is a regression on the exposures' errors, plus a part of its own."""
+
+    slopes: np.ndarray  # by modelled exposure
+    shift: np.ndarray  # by variant, its mean
+    own_sd: float
+    overlap_is_given: bool
 
 
 def robust_design(data: SummaryData, prior: Prior) -> RobustDesign:
@@ -104,39 +109,49 @@ def _residuals(
     """These depend a little on the effects, for which a pilot fit stands in."""
     if data.se_exposure is None:
         return _Residuals(0.0, np.ones(len(outcome)), np.zeros((0, len(outcome))))
-    reading, given = true.reading, data.error_correlation
-    overlap, overlap_is_given = np.zeros(len(true.modelled)), False
-    if given is not None and len(given) > len(data.exposures):
-        overlap, overlap_is_given = given.to_numpy()[true.modelled, -1], True
-    # The outcome's error is a regression on the exposures' errors, plus a part of its own.
-    slopes = np.linalg.solve(reading.error_correlation.middle, overlap)
-    shift, own_sd = reading.surprise @ overlap, np.sqrt(1 - slopes @ overlap)
-
-    def doubt(effects: np.ndarray) -> np.ndarray:
-        involved = np.flatnonzero((effects[true.modelled] != 0) | (slopes != 0))
-        per_error = (
-            effects[true.modelled[involved]] * true.error_sizes[:, involved] - slopes[involved] / own_sd
-        )
-        if_independent = np.einsum("ij,ij,ij->i", reading.doubt[:, involved], per_error, per_error)
-        return if_independent * _allowing_for_correlation(
-            reading.joint_doubt[np.ix_(involved, involved)], per_error
-        )
-
-    pilot = pilot_fit(columns, (outcome - shift) / own_sd, doubt)
-    valid_sd = own_sd * np.sqrt(1 + pilot.doubt / pilot.variance)
-    effects = own_sd * pilot.effects[true.modelled]
+    error = _outcome_error(data, true)
+    outcome = outcome - error.shift
+    pilot = pilot_fit(columns, outcome / error.own_sd, partial(_doubt, true, error))
+    valid_sd = error.own_sd * np.sqrt(1 + pilot.doubt / pilot.variance)
+    effects = error.own_sd * pilot.effects[true.modelled]
     effects[effects != 0] *= np.median(true.error_sizes[:, effects != 0], axis=0)
-    possible = ties(reading, own_sd * np.sqrt(pilot.variance), overlap_is_given=overlap_is_given)
-    residual_sd = own_sd / np.sqrt(pilot.weights)
-    multiples = expected_multiples(
-        [bias_directions(tie, reading.surprise / residual_sd[:, None]) for tie in possible],
-        columns[pilot.members] / residual_sd,
-        (outcome - shift) / residual_sd,
-        len(columns),
+    parts = [misfit(true.reading, effects), *_likely_ties(true.reading, error, pilot, columns, outcome)]
+    bias = bias_directions(
+        np.vstack(parts) / np.sqrt(pilot.variance), true.reading.surprise / valid_sd[:, None]
     )
-    likely = [tie * np.sqrt(multiple) for tie, multiple in zip(possible, multiples, strict=True)]
-    covariances = np.vstack([misfit(reading, effects), *likely]) / np.sqrt(pilot.variance)
-    return _Residuals(shift, valid_sd, bias_directions(covariances, reading.surprise / valid_sd[:, None]))
+    return _Residuals(error.shift, valid_sd, bias)
+
+
+def _outcome_error(data: SummaryData, true: TrueAssociations) -> _OutcomeError:
+    overlap, is_given = np.zeros(len(true.modelled)), False
+    if (given := data.error_correlation) is not None and len(given) > len(data.exposures):
+        overlap, is_given = given.to_numpy()[true.modelled, -1], True
+    slopes = np.linalg.solve(true.reading.error_correlation.middle, overlap)
+    own_sd = float(np.sqrt(1 - slopes @ overlap))
+    return _OutcomeError(slopes, true.reading.surprise @ overlap, own_sd, is_given)
+
+
+def _doubt(true: TrueAssociations, error: _OutcomeError, effects: np.ndarray) -> np.ndarray:
+    """By variant, the variance that the doubt about its true associations adds to its residual."""
+    involved = np.flatnonzero((effects[true.modelled] != 0) | (error.slopes != 0))
+    per_error = effects[true.modelled[involved]] * true.error_sizes[:, involved]
+    per_error -= error.slopes[involved] / error.own_sd
+    if_independent = np.einsum("ij,ij,ij->i", true.reading.doubt[:, involved], per_error, per_error)
+    covariance = true.reading.joint_doubt[np.ix_(involved, involved)]
+    return if_independent * _allowing_for_correlation(covariance, per_error)
+
+
+def _likely_ties(
+    reading: Reading, error: _OutcomeError, pilot: Pilot, columns: np.ndarray, outcome: np.ndarray
+) -> list[np.ndarray]:
+    """Each kind of tie, at the size that the `outcome` suggests once its shift is taken off."""
+    possible = ties(reading, error.own_sd * np.sqrt(pilot.variance), overlap_is_given=error.overlap_is_given)
+    residual_sd = error.own_sd / np.sqrt(pilot.weights)
+    surprise = reading.surprise / residual_sd[:, None]
+    biases = [bias_directions(tie, surprise) for tie in possible]
+    candidates = columns[pilot.members] / residual_sd
+    multiples = expected_multiples(biases, candidates, outcome / residual_sd, len(columns))
+    return [tie * np.sqrt(multiple) for tie, multiple in zip(possible, multiples, strict=True)]
 
 
 def _allowing_for_correlation(covariance: np.ndarray, weights: np.ndarray) -> float:

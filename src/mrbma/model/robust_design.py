@@ -20,10 +20,16 @@ import numpy as np
 from mrbma.model.column_prior import ColumnPrior
 from mrbma.model.design import Design
 from mrbma.model.posterior import Assumptions, Draws, Marginals, Rivals
+from mrbma.model.weighting import Weighting
 
 # Residuals can hardly be smaller than the standard errors imply, which is where τ is 1. Above that, its prior
 # is divided by this power of it. So it takes some twenty variants to show that the errors are overstated.
 OVERSTATEMENT_PENALTY = 10.0
+# The scale is the prior standard deviation of the z-score that a column's effect would have alone. Its prior
+# peaks at about what a well-instrumented cause has. It falls slowly below that, to reach effects that are
+# barely significant, and fast above, where its tail still reaches any real study.
+SCALES, LIKELIEST_SCALE = 2.0 ** np.arange(2, 14.5, 0.5), 16.0
+SCALE_PRIOR = np.minimum(SCALES / LIKELIEST_SCALE, (LIKELIEST_SCALE / SCALES) ** 2)
 
 
 class Nuisance(NamedTuple):
@@ -75,19 +81,11 @@ class RobustDesign:
 
     def given(self, nuisance: Nuisance) -> Design:
         """With b integrated out, and τ under its gamma prior alone."""
-        sigma = self.sigma_at(nuisance.scale)
-        columns = self.whiten(self.columns, nuisance.weights)
+        sigma, weighting = self.sigma_at(nuisance.scale), Weighting(self.bias, nuisance.weights)
+        columns, outcome = weighting.whiten(self.columns), weighting.whiten(self.outcome)
         columns *= sigma[:, None]
-        outcome = self.whiten(self.outcome, nuisance.weights)
         return Design(columns, outcome, sigma, self.mean / sigma, self.kappa, self.lam, self.prior)
 
     def whiten(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """`rows` times the inverse root of the covariance of U′b + e, at a τ of 1."""
-        roots = np.sqrt(weights)
-        rows = rows * roots
-        if len(self.bias):
-            bias = self.bias * roots
-            variances, combinations = np.linalg.eigh(bias @ bias.T)
-            directions, sd = combinations.T @ bias, np.sqrt(1 + variances)
-            rows -= rows @ directions.T / (sd * (1 + sd)) @ directions
-        return rows
+        return Weighting(self.bias, weights).whiten(rows)
