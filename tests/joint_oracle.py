@@ -25,20 +25,22 @@ def enumerate_jointly(design, samples=1000, seed=0):
         _prior_precisions(design, 6 * samples, rng),
         _prior_likeness(design, 6 * samples, rng),
     )
+    covariance = np.linalg.inv(precision)
     few = [states[place] for place in np.linspace(0, len(states) - 1, 10).astype(int)]
-    guide = sum((own := _density(design, state, precision, *likeness)) / own.sum() for state in few)
+    guide = sum(
+        (own := _density(design, state, precision, covariance, *likeness)) / own.sum() for state in few
+    )
     # The root keeps enough of the draws that suit only other states.
     guide = np.sqrt(guide) / np.sqrt(guide).sum()
     order = np.lexsort([precision[:, 0, 1], np.round(likeness[1][:, 0, 1]), *likeness[0].T])
     kept = order[np.cumsum(guide[order]).searchsorted((np.arange(samples) + 0.5) / samples)]
-    drawn = [values[kept] for values in (precision, *likeness)]
+    drawn = [values[kept] for values in (precision, covariance, *likeness)]
     densities = np.array([_density(design, state, *drawn) for state in states]) / guide[kept]
 
     patterns = np.array([[acts for acts, *_ in state] for state in states]).transpose(0, 2, 1)
     distinct, which = np.unique(patterns, axis=0, return_inverse=True)
     weights = densities * np.array([prior_of(acts, design) for acts in distinct])[which, None]
-    covariance = np.linalg.inv(precision[kept])
-    correlation = covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1])
+    correlation = covariance[kept, 0, 1] / np.sqrt(covariance[kept, 0, 0] * covariance[kept, 1, 1])
     pip = np.average(patterns, axis=0, weights=weights.sum(axis=1))
     on_all = np.average(patterns.all(axis=2), axis=0, weights=weights.sum(axis=1))
     return pip, on_all, np.average(correlation, weights=weights.sum(axis=0))
@@ -71,7 +73,7 @@ def _prior_likeness(design, samples, rng):
     return first.scales[np.clip(common + offsets, 0, len(first.scales) - 1)], correlation
 
 
-def _density(design, state, precision, scales, correlation):
+def _density(design, state, precision, covariance, scales, correlation):
     """Of the data and the further unknowns, for each precision matrix. `state` is by outcome."""
     _, log_weights, deviations, exposures, others, biases = zip(*state, strict=True)
     outcome = np.repeat(np.arange(len(state)), [len(places) for places in design.places])
@@ -80,7 +82,7 @@ def _density(design, state, precision, scales, correlation):
     sd = (scales if design.designs[0].scaled.all() else 1) / np.sqrt(tau)
     # Each part of the covariance is a number for two outcomes, times a matrix by variants.
     parts = [
-        (np.linalg.inv(precision), variant[:, None] == variant),
+        (covariance, variant[:, None] == variant),
         (correlation * sd[:, :, None] * sd[:, None, :], exposures.T @ exposures),
         (
             (scales**2 / tau)[:, :, None] * np.eye(len(state)),
@@ -92,7 +94,8 @@ def _density(design, state, precision, scales, correlation):
     factors = np.hstack([by_outcomes.reshape(len(tau), -1) for by_outcomes, _ in parts])
     # With the deviation as a border, the Cholesky factor's last row holds it whitened.
     matrices = np.array([np.pad(block * by_variants, (0, 1)) for _, by_variants in parts for block in blocks])
-    bordered = np.tensordot(factors, matrices, 1)
+    matters = matrices.any(axis=(1, 2))
+    bordered = np.tensordot(factors[:, matters], matrices[matters], 1)
     bordered[:, -1] = np.append(deviation, 1e9)
     root = np.linalg.cholesky(bordered)
     log_det = 2 * np.log(root.diagonal(axis1=1, axis2=2)[:, :-1]).sum(axis=1)

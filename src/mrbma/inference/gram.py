@@ -33,6 +33,13 @@ class GramCache:
     def capacity(self) -> int:
         return len(self.rows)
 
+    def among(self, chosen: np.ndarray) -> np.ndarray:
+        """The products of these columns with each other, in a new array."""
+        if self.complete:
+            return self.rows.take(self.row_of[chosen], axis=0).take(chosen, axis=1)
+        columns = self._columns[chosen]
+        return columns @ columns.T
+
     def fill(self) -> None:
         """Compute every row."""
         if not self.complete:
@@ -41,12 +48,12 @@ class GramCache:
 
     def fetch(self, wanted: np.ndarray) -> None:
         """Make sure of these rows. Others may be forgotten to make room."""
-        missing = np.unique(wanted[self.row_of[wanted] < 0])
+        if self.complete or not len(missing := wanted[self.row_of[wanted] < 0]):
+            return
+        missing = np.unique(missing)
         if self._used + len(missing) > self.capacity:
             missing = np.unique(wanted)
             self._clear(max(self.capacity, len(missing)))
-        if not len(missing):
-            return
         chosen, out = self._columns[missing], self.rows[self._used : self._used + len(missing)]
 
         # Short enough for Ctrl-C, and the same for any number of cores, so that rounding is too.

@@ -83,8 +83,8 @@ class JointChain:
 
     def _gather_parts(self) -> None:
         pairs = zip(self._outcomes, self._design.places, strict=True)
-        parts = [listed(chain.as_part(places, self._design.variants)) for chain, places in pairs]
-        self._parts = reduce(joined, parts)
+        first, *others = (chain.as_part(places, self._design.variants) for chain, places in pairs)
+        self._parts = reduce(joined, others, listed(first))
 
 
 def _new_exchanges(plan: JointPlan, errors: Errors) -> Exchanges:

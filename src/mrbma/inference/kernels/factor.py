@@ -71,13 +71,12 @@ def new_model(moments: Moments, capacity: int, members: Sequence[int] | np.ndarr
         np.zeros(len(moments.log_size), np.int64),
         aligned_zeros(capacity, width),
         np.zeros(capacity),
-        np.zeros(1, _TOTALS)[0],
+        np.array([(len(members), 0, 0, 0, 0, np.nan, False)], _TOTALS)[0],
         aligned_zeros(2, width),
         np.zeros(capacity),
         np.empty((capacity + 1, len(moments.outcome) + capacity if len(moments.outcome) else 0)),
     )
     model.members[: len(members)] = members
-    model.totals.count, model.totals.log_posterior = len(members), np.nan
     return model
 
 

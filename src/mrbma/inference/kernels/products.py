@@ -54,19 +54,13 @@ def subtract_multiple(row: np.ndarray, factor: float, other: np.ndarray) -> None
 @routine
 def subtract_squares(out: np.ndarray, table: np.ndarray, depth: int, count: int) -> None:
     """``out -= table[:depth].T @ table[:depth]``, in blocks that cover the lower triangle of `count` rows."""
-    for a in range(0, count if depth else 0, 8):
-        for b in range(0, a + 8, LANES):
-            # Eight rows at once, whose sums all stay in registers.
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = repeat(0.0)
+    for a in range(0, count if depth else 0, 4):
+        for b in range(0, a + 4, LANES):
+            # Four rows at once. The sums of more would not stay in the registers of most processors.
+            s0 = s1 = s2 = s3 = repeat(0.0)
             for i in range(depth):
                 factors, values = table[i, np.uintp(a) :], load(table[i], b)
-                s0 = s0 + factors[0] * values
-                s1 = s1 + factors[1] * values
-                s2 = s2 + factors[2] * values
-                s3 = s3 + factors[3] * values
-                s4 = s4 + factors[4] * values
-                s5 = s5 + factors[5] * values
-                s6 = s6 + factors[6] * values
-                s7 = s7 + factors[7] * values
-            for row, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                s0, s1 = s0 + factors[0] * values, s1 + factors[1] * values
+                s2, s3 = s2 + factors[2] * values, s3 + factors[3] * values
+            for row, sums in enumerate((s0, s1, s2, s3)):
                 store(out[a + row], b, load(out[a + row], b) - sums)

@@ -114,8 +114,8 @@ def _step(
 
     moves[PROPOSED, move + jump] += 1
     if move == JUMP:
-        _jump(moments, model, spare, proposals.jumps[jump, side], proposals.jumps[jump, 1 - side])
-        accepted = _adopt(spare, model, _least_accepted(model, hastings, uniform[_WHETHER_ACCEPTED]))
+        least, sides = _least_accepted(model, hastings, uniform[_WHETHER_ACCEPTED]), proposals.jumps[jump]
+        accepted = _try_jump(moments, model, spare, sides[side], sides[1 - side], least)
     else:
         accepted = try_change(moments, model, spare, slot, newcomer, hastings, uniform[_WHETHER_ACCEPTED])
     moves[ACCEPTED, move + jump] += accepted
@@ -157,17 +157,23 @@ def _adopt(proposed: Model, model: Model, least: float) -> bool:
 
 
 @inlined
-def _jump(moments: Moments, model: Model, spare: Model, old: np.ndarray, new: np.ndarray) -> None:
-    """Make in `spare` the model with `new` in place of `old`, by one update after another."""
+def _try_jump(
+    moments: Moments, model: Model, spare: Model, old: np.ndarray, new: np.ndarray, least: float
+) -> bool:
+    """Make in `spare` the model with `new` in place of `old`, by one update after another, and judge it."""
     copy_model(model, spare)
     for place in range(len(old)):
         slot = NONE
         for member in range(spare.totals.count):
             slot = member if spare.members[member] == old[place] else slot
-        if slot == NONE and new[place] == NONE:
-            break
         change = score_change(moments, spare, slot, new[place])
+        is_last = place + 1 == len(old) or old[place + 1] == new[place + 1] == NONE
+        if is_last and change.log_posterior < least:
+            return False  # Most are refused, and need no last update.
         if np.isnan(change.log_posterior):
             build_changed(moments, spare, spare, slot, new[place])
         else:
             apply_change(moments, spare, slot, new[place], change)
+        if is_last:
+            break
+    return _adopt(spare, model, least)

@@ -8,8 +8,10 @@ variance of its own, which is re-estimated from the fit (Tipping, Journal of Mac
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import lapack
 
 from mrbma.inference.costs import product_cost, tally_cost
+from mrbma.inference.scorer import Scorer
 from mrbma.inference.search.modes import Modes
 from mrbma.inference.search.settings import DEPTH, REACH_PER_MEMBER
 
@@ -41,9 +43,8 @@ def anneal(modes: Modes, residual: np.ndarray, pace: float, rng: np.random.Gener
     pool = np.argsort(-promise, kind="stable")[: _pool_size(variants, slow=rng is not None)]
     if not modes.afford(product_cost(_products(variants, len(pool))) / (1 - pace)):
         return
-    columns = scorer.design.columns[pool] / lengths[pool, None]
     variances = np.exp(_JITTER * rng.standard_normal(len(pool))) if rng else np.ones(len(pool))
-    kept = _thin_out(columns, moments.outcome, variances / variances.sum(), pace)
+    kept = _thin_out(scorer, pool, variances / variances.sum(), pace)
     members, score = _best_leading(modes, pool[kept])
     # Chance alone gives a peak among many columns, far below the best mode and slow to climb down from.
     within_reach = score > modes.heights[modes.best] - DEPTH - REACH_PER_MEMBER * len(members)
@@ -63,24 +64,28 @@ def _pool_size(variants: int, slow: bool) -> int:
     return int(max(most / variants**2, np.sqrt(most / variants)))
 
 
-def _thin_out(columns: np.ndarray, outcome: np.ndarray, variances: np.ndarray, pace: float) -> np.ndarray:
-    """The places of the columns, with those that stayed longest first, and among those the strongest."""
-    (count, variants), gram = columns.shape, None
+def _thin_out(scorer: Scorer, pool: np.ndarray, variances: np.ndarray, pace: float) -> np.ndarray:
+    """Places in `pool`, with the columns that stayed longest first, and among those the strongest."""
+    moments, gram = scorer.moments, None
+    outcome, lengths = moments.outcome, np.sqrt(moments.diagonal)
+    count, variants = len(pool), len(outcome)
     order, noise = np.arange(count), _LEFT_BY_FULL_MODEL / variants
     last = int(np.ceil(_LAST_SHARE * min(count, variants)))
     while True:
-        present = columns[order[:count]]
+        present = pool[order[:count]]
         # With V the covariance of the outcome, `fit` is x′V⁻¹y and `information` is x′V⁻¹x for each column.
         if count > variants:
-            covariance = (present.T * variances) @ present + noise * np.eye(variants)
-            solved = present @ np.linalg.inv(covariance)
-            fit, information = solved @ outcome, np.einsum("ij,ij->i", solved, present)
+            units = scorer.design.columns[present] / lengths[present, None]
+            root = _inverse_root((units.T * variances) @ units + noise * np.eye(variants))
+            whitened = units @ root
+            fit, information = whitened @ (outcome @ root), np.einsum("ij,ij->i", whitened, whitened)
             effects, shrunk = variances * fit, 1 - variances * information
         else:
-            gram = present @ present.T if gram is None else gram
-            ridge, cross = noise / variances + _RIDGE, present @ outcome
-            inverse = np.linalg.inv(gram + np.diag(ridge))
-            effects, shrunk = inverse @ cross, inverse.diagonal() * ridge
+            if gram is None:
+                gram = scorer.gram.among(present) / np.outer(lengths[present], lengths[present])
+            ridge, cross = noise / variances + _RIDGE, moments.cross[present] / lengths[present]
+            root = _inverse_root(gram + np.diag(ridge))
+            effects, shrunk = root @ (cross @ root), np.einsum("ij,ij->i", root, root) * ridge
             noise = max(outcome @ outcome - effects @ cross, _RIDGE) / variants
         shrunk = np.clip(shrunk, _RIDGE, 1 - _RIDGE)
         ranked = np.argsort(-(effects**2) / (variances * shrunk), kind="stable")
@@ -91,6 +96,11 @@ def _thin_out(columns: np.ndarray, outcome: np.ndarray, variances: np.ndarray, p
         kept = ranked[:count]
         variances = np.maximum(effects**2 / (1 - shrunk), _RIDGE**2)[kept]
         gram = None if gram is None else gram[np.ix_(kept, kept)]
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """The R for which RR′ is the inverse. It takes less than half as long as the inverse itself."""
+    return lapack.dtrtri(np.linalg.cholesky(matrix).T, overwrite_c=True)[0]
 
 
 def _best_leading(modes: Modes, ranked: np.ndarray) -> tuple[list[int], float]:
@@ -105,8 +115,7 @@ def _best_leading(modes: Modes, ranked: np.ndarray) -> tuple[list[int], float]:
             prior.min_size,
         )
     ]
-    columns = scorer.design.columns[ranked]
-    precision = columns @ columns.T
+    precision = scorer.gram.among(ranked)
     np.fill_diagonal(precision, moments.diagonal[ranked] * (1 + _RIDGE))
     bordered = np.block(
         [[precision, moments.b[ranked, None]], [moments.b[ranked], 2 + moments.mean @ moments.mean]]

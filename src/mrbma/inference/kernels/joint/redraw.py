@@ -9,7 +9,7 @@ Journal of Computational and Graphical Statistics 13:158, 2004, has the idea of 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -30,9 +30,11 @@ from mrbma.inference.kernels.steps import ACCEPTED, PROPOSED
 from mrbma.inference.kernels.variates import log_sum, normal
 from mrbma.model.padding import NONE
 
-# Tables of `Redraws.tables`, and rows of `Redraws.sets`.
+# Tables of `Redraws.tables`, rows of `Redraws.sets`, and whether a pass draws its set or follows it. For
+# each plain int or bool that it is passed, numba would compile a function again.
 _ALL_OUT, _ALL_IN, _LATEST = range(3)
-_OLD, _NEW = range(2)
+_OLD, _NEW = cast("list[int]", np.arange(2))
+_FOLLOWS, _DRAWS = np.array([False, True])
 # Rows of `Redraws.own`: for the log Bayes factor, and for the common effect's pivot and border.
 _LOG_BF, _WEIGHT, _PULL = range(3)
 
@@ -88,12 +90,7 @@ def _propose(
     exposure: int,
     rng: np.random.Generator,
 ) -> None:
-    count = 0
-    for outcome, own in enumerate(groups.group_of):
-        if own == group and _is_free(groups, effects, outcome, exposure):
-            work.outcomes[count], work.sets[_OLD, count] = outcome, groups.acts[outcome, exposure]
-            set_cause(groups, outcome, exposure, False)
-            count += 1
+    count = _take_out(work, groups, effects, group, exposure)
     if not count:
         return
     for others in range(count):
@@ -117,6 +114,18 @@ def _propose(
             replace_member(effects, outcome, old, exposure if acts else NONE, effect)
 
 
+@inlined
+def _take_out(work: Redraws, groups: Groups, effects: Effects, group: int, exposure: int) -> int:
+    """List the outcomes that take part, with the exposure no longer their cause. Returns their number."""
+    count = 0
+    for outcome, own in enumerate(groups.group_of):
+        if own == group and _is_free(groups, effects, outcome, exposure):
+            work.outcomes[count], work.sets[_OLD, count] = outcome, groups.acts[outcome, exposure]
+            set_cause(groups, outcome, exposure, False)
+            count += 1
+    return count
+
+
 @routine
 def _is_free(groups: Groups, effects: Effects, outcome: int, exposure: int) -> bool:
     """Whether the model may be with or without this exposure, given the prior's size limits and its room."""
@@ -135,7 +144,7 @@ def _choose_set(work: Redraws, count: int, exposure: int, elsewhere: float, rng:
     The exposure also acts `elsewhere`, on so many of the group's outcomes that take no part.
     """
     launch = int(rng.random() < 0.5)
-    chance, gain = _pass_over(work, count, launch, _NEW, True, rng)
+    chance, gain = _pass_over(work, count, launch, _NEW, _DRAWS, rng)
     old_reach, new_reach, differs = elsewhere, elsewhere, False
     for a in range(count):
         old_reach, new_reach = old_reach + work.sets[_OLD, a], new_reach + work.sets[_NEW, a]
@@ -143,9 +152,9 @@ def _choose_set(work: Redraws, count: int, exposure: int, elsewhere: float, rng:
     if not differs:
         return _OLD
 
-    gain -= log_sum(chance, _pass_over(work, count, 1 - launch, _NEW, False, rng)[0])
-    chance, old_posterior = _pass_over(work, count, launch, _OLD, False, rng)
-    gain -= old_posterior - log_sum(chance, _pass_over(work, count, 1 - launch, _OLD, False, rng)[0])
+    gain -= log_sum(chance, _pass_over(work, count, 1 - launch, _NEW, _FOLLOWS, rng)[0])
+    chance, old_posterior = _pass_over(work, count, launch, _OLD, _FOLLOWS, rng)
+    gain -= old_posterior - log_sum(chance, _pass_over(work, count, 1 - launch, _OLD, _FOLLOWS, rng)[0])
     gain += log(
         _chance_of_proposal(work, exposure, new_reach) / _chance_of_proposal(work, exposure, old_reach)
     )
@@ -153,7 +162,7 @@ def _choose_set(work: Redraws, count: int, exposure: int, elsewhere: float, rng:
     if not log(1 - rng.random()) < gain:
         return _OLD
     work.counts[ACCEPTED] += 1
-    _pass_over(work, count, launch, _NEW, False, rng)
+    _pass_over(work, count, launch, _NEW, _FOLLOWS, rng)
     return _NEW
 
 

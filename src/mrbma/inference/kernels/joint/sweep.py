@@ -90,7 +90,6 @@ def listed(part: Part) -> list[Part]:
 
 
 @kernel
-def joined(parts: list[Part], more: list[Part]) -> list[Part]:
-    for part in more:
-        parts.append(part)
+def joined(parts: list[Part], part: Part) -> list[Part]:
+    parts.append(part)
     return parts

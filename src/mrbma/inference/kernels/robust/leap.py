@@ -8,6 +8,8 @@ whose proposal is an even mixture with one part for each such draw. `robust/leap
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from mrbma.inference.kernels.compiler import LANES, exp, inlined, load, log, repeat, routine, store, total
@@ -18,8 +20,8 @@ from mrbma.inference.kernels.robust.unknowns import class_densities, log_density
 from mrbma.inference.kernels.steps import ACCEPTED, PROPOSED
 from mrbma.inference.kernels.variates import gamma, log_sum, normal
 
-# Rows of `Leaps.points` and `Leaps.shares`.
-_PRESENT, _PROPOSED = range(2)
+# Rows of `Leaps.points` and `Leaps.shares`. Not plain ints, for the same reason as NONE.
+_PRESENT, _PROPOSED = cast("list[int]", np.arange(2))
 
 
 @inlined

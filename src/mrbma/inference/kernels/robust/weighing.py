@@ -1,5 +1,7 @@
 """The regression that is left once the variants' classes are given: its columns, and their moments.
 
+`model/weighting.py` has the same in NumPy, for the search and for stored draws.
+
 Weighting every column in every round would cost too much, and is not needed. A round's random numbers are
 drawn first, and they tell which columns its steps will propose. So the chain moves as if it had them all.
 """
@@ -11,7 +13,7 @@ import numpy as np
 from mrbma.inference.kernels.chain import Walker
 from mrbma.inference.kernels.compiler import LANES, inlined, load, repeat, routine, store
 from mrbma.inference.kernels.moments import Moments, dot
-from mrbma.inference.kernels.products import add, clear, combine_rows, subtract_squares
+from mrbma.inference.kernels.products import clear, combine_rows, subtract_squares
 from mrbma.inference.kernels.robust.state import FIRST_BIAS, OUTCOME, Robust, Table
 from mrbma.inference.kernels.steps import blind_newcomer, fill_with_uniforms
 from mrbma.model.padding import NONE
@@ -115,10 +117,13 @@ def integrate_bias_out(robust: Robust, moments: Moments) -> None:
         row, own = table.along_bias[direction], FIRST_BIAS + direction
         clear(row)
         for place in range(used):
-            row[place] = products[max(place, own), min(place, own)]
+            row[place] = products[np.uintp(max(place, own)), np.uintp(min(place, own))]
         row[own] += 1
-        for earlier in range(direction):
-            add(row, -table.along_bias[earlier, own], table.along_bias[earlier])
+        for start in range(0, used, LANES):
+            values = load(row, start)
+            for earlier in range(direction):
+                values -= table.along_bias[earlier, np.uintp(own)] * load(table.along_bias[earlier], start)
+            store(row, start, values)
         scale = repeat(1 / np.sqrt(row[own]))
         for start in range(0, used, LANES):
             store(row, start, scale * load(row, start))
