@@ -33,6 +33,8 @@ from mrbma.inference.search import contrasts, settings, strategy
 from mrbma.inference.search.modes import Modes
 from mrbma.model.classic import classic_design
 
+SLOW_PROBLEMS = (80660, 80903, 80952, 81177)
+
 
 def off(owner, name, result=None):
     return partial(patch.object, owner, name, lambda *_: result)
@@ -138,7 +140,9 @@ def ablate_classic():
         "metabolites": [problems.panel(*problems.SIZES["metabolites"], seed) for seed in range(3)],
         "panel": [problems.panel(*problems.SIZES["panel"], seed) for seed in range(3)],
         "rivals": [planted("4 against 4", 200, seed) for seed in range(3)],
-        "random": [random_problems.problem(seed)[1:] for seed in range(14)],
+        "many causes": [problems.panel(*problems.SIZES["many causes"], seed) for seed in range(2)],
+        # These few have modes that are slow to give way to each other.
+        "slow": [random_problems.problem(seed)[1:] for seed in SLOW_PROBLEMS],
     }
     return relative_times(
         partial(mrbma.fit, model="classic", method="mcmc", max_steps=2_000_000), CLASSIC, cases

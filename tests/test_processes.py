@@ -100,14 +100,17 @@ def test_it_works_where_no_cache_can_be_written(package, tmp_path):
 
 
 EVERY_KERNEL = """
-import mrbma, numpy as np, warnings
+import gc, mrbma, numpy as np, warnings
 from mrbma.inference.mcmc import settings
 from mrbma.inference.robust.target import RobustTarget
 from mrbma.inference.search import contrasts
 warnings.simplefilter("error", RuntimeWarning)
+gc.disable()  # Compiling is quicker without it.
 # A narrow focus brings in outsiders and a tail, and a restart brings in leaps.
-RobustTarget.economy = RobustTarget.economy._replace(smallest_focus=2, largest_focus=8, least_steps=2)
-settings.WORTH_RETUNING, settings.LAST_RESTART, settings.MOST_RESTARTS = 0, 2, 1
+RobustTarget.economy = RobustTarget.economy._replace(
+    smallest_focus=2, largest_focus=8, least_steps=2, worth_retuning=0
+)
+settings.LAST_RESTART, settings.MOST_RESTARTS = 2, 1
 settings.FIRST_BATCHES = settings.LEAST_FIRST_BATCHES = settings.STRETCHES_PER_CHAIN
 study = mrbma.simulate_outcomes(21, 9, 2, 1, 0, correlation=0, z_scores=(9, 9), seed=1)
 se = np.full((21, 9), 0.005)
@@ -133,7 +136,9 @@ print(exact.pip.sum())
 def test_every_kernel_runs_as_plain_python_and_with_its_bounds_checked(switch):
     data = mrbma.simulate_outcomes(21, 9, 2, 1, 0, correlation=0, z_scores=(9, 9), seed=1).datasets["y1"]
     expected = mrbma.fit(data, method="exact").pip.sum()
-    assert finish(start(EVERY_KERNEL, **{switch: "1"}))[0] == pytest.approx(expected, abs=1e-9)
+    # The checks are there without the optimiser too, and these runs are too short to repay its time.
+    process = start(EVERY_KERNEL, NUMBA_OPT="0", **{switch: "1"})
+    assert finish(process)[0] == pytest.approx(expected, abs=1e-9)
 
 
 def test_lanes_are_refused_outside_an_array_and_for_another_type():

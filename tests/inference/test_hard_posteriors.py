@@ -26,7 +26,7 @@ def test_rival_modes_and_suppressors(kind, exposures):
 
 
 def test_those_cases_do_defeat_single_moves(monkeypatch):
-    monkeypatch.setattr(sampler, "search", lambda modes, rng: None)
+    monkeypatch.setattr(sampler.Sampler, "_search", lambda own: None)
     case = hard_cases.make("suppressor pair", 20, seed=1)
     assert np.abs(sampled(case).pip[:2] - hard_cases.exact_core_pips(case)[:2]).min() > 0.9
 

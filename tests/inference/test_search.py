@@ -98,7 +98,7 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch):
 
 
 def test_a_mode_that_only_the_chains_meet_restarts_the_run(monkeypatch):
-    monkeypatch.setattr(sampler, "search", lambda modes, rng: None)
+    monkeypatch.setattr(sampler.Sampler, "_search", lambda own: None)
     rng = np.random.default_rng(2)
     x = 4 * rng.standard_normal((200, 6))
     x[:, 1] = 0.99 * x[:, 0] + 0.14 * x[:, 1]

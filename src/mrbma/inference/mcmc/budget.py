@@ -63,14 +63,15 @@ class Budget:
         per_chain = min(search_cost, settings.MOST_SEARCH_MATCHED) / self._request.chains
         return settings.RUN_PER_SEARCH * self._thoroughness**2 * per_chain / plan.round_cost
 
-    @staticmethod
-    def next_check(chains: Lockstep, shortfall: float, least: float) -> int:
+    def next_check(self, chains: Lockstep, shortfall: float, least: float) -> int:
         """For a run that must be about `shortfall` times longer, and have at least `least` rounds."""
         if chains.most_batches < settings.AMPLE_BATCHES:
             return chains.rounds_when_full * (2 if chains.rounds == chains.rounds_when_full else 1)
         effort = chains.rounds * chains.round_cost
         most = max(1 + settings.EFFORT_BETWEEN_CHECKS / effort, settings.GROWTH_OF_LONG_RUN)
-        growth = min(np.clip(settings.MARGIN * shortfall, *settings.GROWTH), most)
+        growth = min(
+            max(settings.MARGIN * shortfall, settings.LEAST_GROWTH), self._target.economy.most_growth, most
+        )
         wanted = max(chains.rounds * growth, least)
         stretches = STRETCHES_PER_CHAIN * chains.rounds_per_batch
         return int(np.ceil(wanted / stretches)) * stretches

@@ -10,7 +10,7 @@ from mrbma.inference.kernels.stars import Focus
 from mrbma.inference.marginals import MODELS_KEPT, as_draws, new_posterior
 from mrbma.inference.mcmc.chains import Chain, Chains, Plan, Position
 from mrbma.inference.mcmc.evidence import log_evidence
-from mrbma.inference.mcmc.settings import CLASSIC_ECONOMY
+from mrbma.inference.mcmc.settings import CLASSIC_ECONOMY, MOST_CLASSIC_GAIN
 from mrbma.inference.mcmc.target import Target
 from mrbma.inference.scorer import Scorer
 from mrbma.inference.search.modes import Modes
@@ -20,6 +20,8 @@ from mrbma.model.posterior import Marginals, Posterior, Sampling, TopModels
 
 class ClassicTarget(Target):
     economy = CLASSIC_ECONOMY
+    most_gain_by_retuning = MOST_CLASSIC_GAIN
+    scores_exactly = True
 
     def __init__(self, scorer: Scorer, chains: int) -> None:
         super().__init__(scorer, [Position([])] * chains)

@@ -88,13 +88,14 @@ def _run(samplers: list[Sampler], coupling: Coupling, bar: tqdm) -> None:
         shortfall = max(review.shortfall for review in reviews)
         is_over = all(review.is_settled for review in reviews) or chains.rounds >= most
         may_retune = all(each.budget.allows_retuning(each.chains) for each in samplers)
-        has_far_to_go = may_retune and shortfall > settings.WORTH_RETUNING
+        has_far_to_go = may_retune and any(review.needs_retuning for review in reviews)
         has_new_mode = any(review.has_new_mode for review in reviews)
         if is_over or ((has_far_to_go or has_new_mode) and _may_restart(samplers)):
             for each, review in zip(samplers, reviews, strict=True):
                 each.end_run(review, is_over)
             return
-        goal = Budget.next_check(chains, shortfall, max(review.least_rounds for review in reviews))
+        least = max(review.least_rounds for review in reviews)
+        goal = min(each.budget.next_check(chains, shortfall, least) for each in samplers)
         likely = earlier_steps + min(shortfall * chains.rounds, most) * chains.steps_per_round
         bar.set_postfix_str(f"may stop at {max(likely, bar.n) / bar.total:.0%}", refresh=False)
 

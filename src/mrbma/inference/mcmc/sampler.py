@@ -19,9 +19,10 @@ from mrbma.inference.mcmc.estimators import Estimate, estimate_pips
 from mrbma.inference.mcmc.settings import DRAWS_PER_BATCH, Request
 from mrbma.inference.mcmc.tail import extend_to_all
 from mrbma.inference.mcmc.target import Target
+from mrbma.inference.mcmc.visits import unshown_probability
 from mrbma.inference.mcmc.warm_up import Tuner
 from mrbma.inference.search.modes import Modes
-from mrbma.inference.search.strategy import leaves_too_much, search
+from mrbma.inference.search.strategy import climb_at_random, leaves_too_much, search
 from mrbma.model.padding import NONE
 from mrbma.model.posterior import Doubt, Marginals, Posterior, Sampling
 
@@ -45,6 +46,7 @@ class Review(NamedTuple):
     shortfall: float  # about how many times longer it must be
     least_rounds: float
     has_new_mode: bool
+    needs_retuning: bool
 
 
 class Sampler:
@@ -52,6 +54,7 @@ class Sampler:
 
     plan: Plan
     chains: Chains
+    _error_shown: float  # the largest, by the tallies alone, at the last review
     # These two are set when a run ends.
     ending: Ending
     _estimate: Estimate
@@ -59,14 +62,21 @@ class Sampler:
     def __init__(
         self, target: Target, request: Request, rng: np.random.Generator, rngs: list[np.random.Generator]
     ) -> None:
-        self._target, self._tolerance, self._rngs = target, request.tolerance, rngs
+        self._target, self._tolerance, self._rng, self._rngs = target, request.tolerance, rng, rngs
         self.budget, self._limit = Budget(request, target), rhat_limit(request.tolerance)
         self._missed_mode = False  # Whether the present run began without a far better mode than it knew.
+        self._neglects_mode = False  # Whether it has entered a known mode too seldom.
+        self._least_steps = 0.0  # by what the runs before it showed
         self._modes = Modes(target.scorer, self.budget.search_allowance)
         self._modes.extend(start.members for start in target.starts)
-        search(self._modes, rng)
+        self._search()
         self._tuner = Tuner(target, self._modes, self._tolerance)
         self._starts = self._spread_over_modes(target.starts)
+
+    def _search(self) -> None:
+        search(self._modes, self._rng)
+        if self._target.scores_exactly:  # Otherwise a minor mode's weight is not known.
+            climb_at_random(self._modes, self._rng)
 
     def replan(self) -> None:
         self.plan = self._tuner.plan(self.budget.most_steps_per_round)
@@ -83,14 +93,21 @@ class Sampler:
         """`shared_traces` are the unknowns that tie this target to others."""
         chains, tolerance, exposures = self.chains, self._tolerance, self._target.prior.first.count
         focused = estimate_pips(chains.batch_means(), chains.rounds_per_batch)
+        self._error_shown = focused.error.max(initial=0)
+        if self._target.scores_exactly:
+            unshown = unshown_probability(self._modes, chains.drawn("members"), chains.steps)
+            np.maximum(focused.error, unshown[self.plan.tallied], out=focused.error)
+            self._neglects_mode = bool(unshown.max() > tolerance)
         error = focused.error[self.plan.tallied < exposures].max(initial=0)
         dispute = self._dispute(self._target.further_traces(chains) | shared_traces)
         shortfall = max((error / tolerance) ** 2, dispute)
         worthwhile = self.budget.worthwhile_rounds(self.plan, self._modes.spent)
         least = 0 if error <= settings.AMPLE * tolerance else max(worthwhile, self._target.least_rounds)
+        least = max(least, self._least_steps / chains.steps_per_round)
         has_draws = chains.batches * DRAWS_PER_BATCH >= LEAST_DRAWS
         is_settled = shortfall <= 1 and has_draws and chains.rounds >= least
-        return Review(focused, is_settled, shortfall, least, self._finds_new_mode())
+        needs_retuning = self._neglects_mode or shortfall > self._target.economy.worth_retuning
+        return Review(focused, is_settled, shortfall, least, self._finds_new_mode(), needs_retuning)
 
     def _dispute(self, further: dict[str, np.ndarray]) -> float:
         """R-hat's excess over 1, as a share of what is allowed. It also sets the limit that is reported.
@@ -127,6 +144,12 @@ class Sampler:
         """The run so far counts as more warm-up."""
         self._tuner.learn_from_run(self.chains, self._estimate.pip, self._estimate.error)
         self.budget.discard(self.chains)
+        forecast = min((self._error_shown / self._tolerance) ** 2, settings.FARTHEST_FORECAST)
+        self._least_steps = self.chains.steps * forecast / self._target.most_gain_by_retuning
+        if self._neglects_mode:
+            # Where a known mode is so hard to reach, there are often others.
+            self._search()
+            self._tuner.widen()
         self._missed_mode = False
         self._starts = self.chains.positions
         if self.ending is Ending.NEW_MODE:

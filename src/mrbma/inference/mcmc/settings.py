@@ -38,6 +38,10 @@ STRETCHES_PER_CHAIN = 16
 CHAINS_DIFFER = 2.5
 # Two estimates of one PIP differ beyond chance at this many standard errors.
 ESTIMATES_DIFFER = 5.0
+# A mode's part in the Monte Carlo error shows once it has been entered this often. A slight mode needs only
+# this share of the draws that its weight calls for, which allows for chance and for the weight being rough.
+# In a long run each stored draw stands for many steps, and those that stand for the third number suffice.
+LEAST_ENTRIES, LEAST_SHARE_OF_DUE, AMPLE_STAY = 30, 0.25, 10_000
 # The default for `max_steps`, in the units of `costs.py`: about half a minute for each chain.
 DEFAULT_EFFORT = 3e10
 # A robust chain has that only if its study is so large that this many rounds take it. It has at least the
@@ -50,6 +54,9 @@ LEAST_SEARCH_EFFORT = 1e9
 BETTER_MODE, STRAYED_RHAT = 3.0, 1.05
 # A run starts afresh, with new proposals, at most this often.
 MOST_RESTARTS = 3
+# New proposals seldom make a classic run more than this many times shorter. So one that settles still sooner
+# has not yet met what held up the run before it. That run's word counts for at most so many times its length.
+MOST_CLASSIC_GAIN, FARTHEST_FORECAST = 4.0, 128
 
 # ---- These affect only speed. Any values leave the posterior as it is.
 
@@ -63,11 +70,16 @@ class Economy(NamedTuple):
     # hold the chains up. Its PIP counts this many times towards a place there.
     stand_in_claim: float
     least_steps: int  # for each tally
+    # The least weight for leaving of a member of the best mode that another mode lacks. A chain in that other
+    # mode can take the member in only as often as it would let it go again.
+    least_leaving: float
+    worth_retuning: float  # A run that must grow this many times is worth treating as more warm-up.
+    most_growth: float  # of a run between two checks. A short run's guess at its need is often far too high.
 
 
-CLASSIC_ECONOMY = Economy(64, 1024, 200, 8)
+CLASSIC_ECONOMY = Economy(64, 1024, 200, 8, 0.5, 40, 4)
 # Here every column in focus is weighted in every round, and it is the weights that mix slowly.
-ROBUST_ECONOMY = Economy(16, 256, 10, 20)
+ROBUST_ECONOMY = Economy(16, 256, 10, 20, 0.0, 6, 16)
 # With this many variants, a tail would take passes over them all, and cost more than a wide focus.
 MANY_VARIANTS = 10_000
 # Warm-up is short runs of this many batches, or fewer in proportion to the first check.
@@ -75,12 +87,11 @@ WARM_UP_BATCHES = (4, 16)
 RUN_PER_WARM_UP = 4
 # The robust model first runs this many batches, to find typical weights for the mode search.
 SETTLING_BATCHES = 4
-# A run that must grow this many times is worth treating as more warm-up...
-WORTH_RETUNING = 6
-# ...if it is this many times longer than all runs before it, and has not used this share of its steps.
+# A run is retuned only if it is this many times longer than all before it, and has used less than this
+# share of its steps.
 LONGER_THAN_BEFORE, LAST_RESTART = 8, 0.25
-# A run grows by this times what it seems to need, within these factors.
-MARGIN, GROWTH = 1.5, (1.25, 16)
+# A run grows by this times what it seems to need, and by at least the second factor.
+MARGIN, LEAST_GROWTH = 1.5, 1.25
 # Once a check is cheap beside the run, a rough guess at the need is not worth following far. A run then
 # grows by at most this much effort for each chain, or by this factor if that is more.
 EFFORT_BETWEEN_CHECKS, GROWTH_OF_LONG_RUN = 3e8, 1.5

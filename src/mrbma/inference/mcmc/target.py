@@ -25,6 +25,8 @@ class Target(ABC):
 
     economy: Economy
     least_rounds = 0
+    most_gain_by_retuning = np.inf
+    scores_exactly = False  # Whether the scorer's posterior is the one that the chains sample.
 
     def __init__(self, scorer: Scorer, starts: list[Position]) -> None:
         self.scorer, self.prior, self.starts = scorer, scorer.prior, starts

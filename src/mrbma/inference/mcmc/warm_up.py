@@ -42,6 +42,9 @@ _UNTRIED_JUMP = 0.1
 _JUMPS_PER_SUCCESS, _JUMP_LIMITS = 4, (0.1, 3)
 # Those between modes together are made at least this often, however many others have been learnt.
 _LEAST_BETWEEN_MODES = 0.1
+# Once a run has neglected a mode, proposals lean far less on what was learnt, which is mostly of the best
+# mode. These are then the blind shares, and the least rate of jumps from the best mode.
+_WIDE_BLIND_ADDS, _WIDE_BLIND_SWAPS, _WIDE_JUMPS = 1.0, 0.3, 1.0
 
 
 class Tuner:
@@ -49,6 +52,7 @@ class Tuner:
 
     def __init__(self, target: Target, modes: Modes, tolerance: float) -> None:
         self._target, self._modes, self._least_pip = target, modes, min(2 * tolerance, _FOCUS_PIP)
+        self._blind_adds, self._blind_swaps, self._least_from_best = _BLIND_ADDS, _BLIND_SWAPS, 0.0
         self._learnt_jumps: set[Jump] = set()
         self._jumps: list[Jump] = []
         self._jump_success: dict[Jump, float] = {}
@@ -75,9 +79,15 @@ class Tuner:
         self._learnt_jumps |= learn_jumps(chains.drawn("members"), error)
         self._further, self._share_of_unknowns = self._target.learn(chains), _SHARE_WHEN_SLOW
 
+    def widen(self) -> None:
+        """Later plans serve the minor modes too, at some cost in speed within the best one."""
+        self._blind_adds, self._blind_swaps = _WIDE_BLIND_ADDS, _WIDE_BLIND_SWAPS
+        self._least_from_best = _WIDE_JUMPS
+
     def plan(self, most_steps_per_round: float = np.inf) -> Plan:
         prior, pip = self._target.prior, self.pip
-        between_modes = jumps_between(self._modes.ranked())
+        modes = self._modes.ranked()
+        between_modes = jumps_between(modes)
         self._jumps = sorted(between_modes | self._learnt_jumps)
         jumping_columns = sorted({column for sides in self._jumps for side in sides for column in side})
         focus = choose_focus(self._target, pip, self._least_pip, jumping_columns)
@@ -86,8 +96,10 @@ class Tuner:
         # that is all but certain gets fewer turns, since most would find it in the model already.
         turns = np.minimum(1, 2 * (1 - pip) ** 0.25 + _LEAST_TURNS)
         joining, leaving = turns * pip, np.maximum(turns * (1 - pip), _LEAST_LEAVING)
+        disputed = list(modes[0] - frozenset.intersection(*modes))
+        leaving[disputed] = np.maximum(leaving[disputed], self._target.economy.least_leaving)
         joining[prior.forced] = 0
-        joining[prior.free] += (_BLIND_ADDS * joining.sum() + _LEAST_ADDS) / len(prior.free)
+        joining[prior.free] += (self._blind_adds * joining.sum() + _LEAST_ADDS) / len(prior.free)
         cost = self._target.round_cost(pip.sum(), focus)
         tallies, steps = self._tallies_and_steps(focus, cost, most_steps_per_round)
         outsiders = self._limit_outsiders(joining, focus, steps, cost)
@@ -156,14 +168,17 @@ class Tuner:
         shares = success / success.sum()
         rates = shares * np.clip(_JUMPS_PER_SUCCESS * shares @ success, *_JUMP_LIMITS)
         # A jump between modes is kept up even if it seldom succeeds, since it is the only way back.
-        joins_modes = np.array([jump in between_modes for jump in self._jumps])
-        rates = np.maximum(rates, _LEAST_BETWEEN_MODES * joins_modes / max(len(between_modes), 1))
+        best, *others = self._modes.ranked()
+        from_best = set().union(*(jumps_between([best, mode]) for mode in others))
+        for jumps, least in (between_modes, _LEAST_BETWEEN_MODES), (from_best, self._least_from_best):
+            is_among = np.array([jump in jumps for jump in self._jumps])
+            rates = np.maximum(rates, least * is_among / max(len(jumps), 1))
         return rates, rates.sum()
 
     def _replacing(self, focus: Focus, joining: np.ndarray) -> np.ndarray:
         """Weights of who takes whose place: mostly as the stars have shown, and a little as for an add."""
         columns = focus.columns
-        weights = _BLIND_SWAPS * np.outer(self.pip[columns] + 1e-12, joining[columns]) / joining.sum()
+        weights = self._blind_swaps * np.outer(self.pip[columns] + 1e-12, joining[columns]) / joining.sum()
         if self._swaps:
             swaps, earlier = self._swaps
             known = np.flatnonzero(earlier.position[columns] >= 0)

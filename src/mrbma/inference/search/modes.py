@@ -91,6 +91,12 @@ class Modes:
         """All members, with the forced ones first."""
         return self._forced + sorted(mode)
 
+    def log_weight(self, mode: Mode) -> float:
+        """Of a mode together with its neighbours, since a low mode may be broad."""
+        scores = self.scorer.neighbours(self.listed(mode)) - self.heights[mode]
+        # The star without each member holds the mode again.
+        return self.heights[mode] + np.log(np.exp(scores).sum() - len(mode))
+
     def most_log_odds(self) -> np.ndarray:
         """By column, how far the best mode stands above the best one without it."""
         best, bounds = self.best, np.full(self.scorer.count, np.inf)

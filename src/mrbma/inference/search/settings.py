@@ -21,7 +21,8 @@ REACH_PER_MEMBER = 1.0
 MISFIT = 2.0
 # Past this, most variants are misfitted by two standard errors or more.
 GROSS_MISFIT = 5.0
-# Among this few columns, the search has not been seen to miss a mode whatever the misfit.
+# Among this few columns, the search has not been seen to miss the best mode whatever the misfit, and a random
+# model has a fair chance of sharing members with any mode.
 FEW_COLUMNS = 30
 
 # The most columns in a group that nearly cancels. The prior makes larger ones improbable.
@@ -36,3 +37,7 @@ FIRST_PARTNERS = 8
 EXPLANATIONS_BARRED = 4
 # Among several modes, this many single members are barred in turn.
 SINGLES_BARRED = 20
+
+# Random starts go on until there are this many for each mode that is known, within these limits.
+# Among fifty modes, one that matters has been seen to catch only one start in eighty.
+STARTS_PER_MODE, RANDOM_STARTS = 10, (60, 500)

@@ -41,6 +41,18 @@ def search(modes: Modes, rng: np.random.Generator) -> None:
             break
 
 
+def climb_at_random(modes: Modes, rng: np.random.Generator) -> None:
+    """For minor modes that nothing points to. The more modes it meets, the longer it goes on."""
+    free, starts = modes.scorer.prior.free, 0
+    if len(free) > settings.FEW_COLUMNS:
+        return
+    while starts < np.clip(settings.STARTS_PER_MODE * len(modes.heights), *settings.RANDOM_STARTS):
+        # Each known mode's size has its turn, and then any size.
+        sizes = [*map(len, modes.ranked()), rng.integers(len(free) + 1)]
+        modes.climb_from(rng.permutation(free)[: sizes[starts % len(sizes)]].tolist())
+        starts += 1
+
+
 def anneal_if_gross(modes: Modes, rng: np.random.Generator) -> None:
     """The part of `search` that finds many causes together, if most variants are far from the best mode."""
     if _is_gross(residual := _residual(modes)):
