@@ -12,8 +12,10 @@ evidence Where no model recurs, the best one's probability over the exact value,
 import sys
 import time
 import warnings
+from collections import Counter
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import product
 from unittest.mock import patch
 
 import hard_cases
@@ -183,18 +185,20 @@ def ablate_evidence():
 
 def relative_times(fit, mechanisms, cases):
     fit = partial(fit, cores=1, seed=1, progress=False)
-    fit(*next(iter(cases.values()))[0])  # Loads the kernels.
     table = pd.DataFrame(index=list(mechanisms), columns=list(cases))
     for family, each in cases.items():
-        seconds = {}
-        for name, without in mechanisms.items():
+        for case in each:
+            fit(*case, max_steps=1000)  # Loads the kernels, and fills what is cached of the data.
+        seconds, failed = Counter(), Counter()
+        # Case by case, so that a change in the machine's load falls on all alike.
+        for case, (name, without) in product(each, mechanisms.items()):
             start = time.process_time()
             with without():
-                failed = sum(not fit(*case).converged for case in each)
-            seconds[name] = time.process_time() - start
-            table.loc[name, family] = (
-                f"{seconds[name] / seconds['nothing']:.1f}" + f" ({failed} failed)" * bool(failed)
-            )
+                failed[name] += not fit(*case).converged
+            seconds[name] += time.process_time() - start
+        for name in mechanisms:
+            failures = f" ({failed[name]} failed)" * bool(failed[name])
+            table.loc[name, family] = f"{seconds[name] / seconds['nothing']:.1f}{failures}"
     return table
 
 

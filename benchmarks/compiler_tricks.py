@@ -24,9 +24,13 @@ def seconds(**options):
 print(seconds(seed=0), sum(min(seconds(seed=seed) for _ in range(2)) for seed in range(6)) / 6)
 """
 PASS_BY_VALUE = """
+from numba.core.imputils import impl_ret_borrowed
+
 @intrinsic
 def by_reference(typing, value):
-    return value(value), lambda context, builder, signature, values: values[0]
+    def emit(context, builder, signature, values):
+        return impl_ret_borrowed(context, builder, value, values[0])
+    return value(value), emit
 """
 C_LIBRARY = """
 from llvmlite import ir

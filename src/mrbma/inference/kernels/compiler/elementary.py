@@ -1,7 +1,7 @@
 """log and exp as plain arithmetic, for floats and `Lanes` alike. The C library's do not vectorise.
 
 Their relative error is under 1e-12. The series are summed in halves, which shortens the wait for the result.
-With the C library's, a fit takes 2.0 times as long.
+With the C library's, a default fit takes 1.15 times as long.
 """
 
 from __future__ import annotations

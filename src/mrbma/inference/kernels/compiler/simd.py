@@ -1,7 +1,7 @@
 """`Lanes` as LLVM vectors, which map to the processor's vector registers.
 
-The kernels' loops are too short for automatic vectorisation to pay. With a single lane, a fit takes 2.1
-times as long.
+The kernels' loops are too short for automatic vectorisation to pay. With a single lane, a default fit takes
+1.25 times as long.
 """
 
 from __future__ import annotations
