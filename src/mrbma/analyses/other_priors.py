@@ -12,11 +12,13 @@ import numpy as np
 from mrbma.fitting import fit_quietly, new_fit
 from mrbma.inference.mcmc.settings import Request
 from mrbma.inference.robust.sampling import sample_robustly
+from mrbma.inference.scorer import Scorer
+from mrbma.inference.search.contrasts import ContrastFinder, Contrasts
 from mrbma.model.classic import check_scales
 from mrbma.model.column_prior import ColumnPrior
 from mrbma.model.prior import Prior, exposure_prior, per_exposure
 from mrbma.model.robust import robust_design
-from mrbma.model.robust_design import RobustDesign
+from mrbma.model.robust_design import Nuisance, RobustDesign
 from mrbma.results.fit import Fit, Settings
 from mrbma.runtime import Mapper, thread_map
 
@@ -37,7 +39,7 @@ class OtherPriors:
 
     @contextmanager
     def fits(self, priors: Sequence[Prior], settings: Settings, cores: int) -> Iterator[Iterator[Fit]]:
-        """In order. Each is what `mrbma.fit` would give."""
+        """In order. Each is as precise as `mrbma.fit` would make it."""
         data = self.fit.data
         if self.fit.model == "classic":
             yield (fit_quietly(data, prior, settings, cores, False) for prior in priors)
@@ -46,12 +48,30 @@ class OtherPriors:
         # all stop when Ctrl-C closes those.
         at_once = int(np.clip(_CELLS_AT_ONCE // self.design.columns.size, 1, cores))
         with thread_map(at_once) as side_by_side, thread_map(cores) as shared:
-            yield side_by_side(partial(self._robust_fit, settings, shared), priors)
+            designs = [self._design_under(prior) for prior in priors]
+            contrasts = self._contrasts(designs, shared) if len(designs) > 1 else Contrasts
+            yield side_by_side(
+                partial(self._robust_fit, settings, shared, contrasts), zip(priors, designs, strict=True)
+            )
 
-    def _robust_fit(self, settings: Settings, mapper: Mapper, prior: Prior) -> Fit:
+    def _contrasts(self, designs: list[RobustDesign], mapper: Mapper) -> ContrastFinder:
+        """Finding them is the dearest part of a search. Those under the widest prior serve all."""
+        robustness = self.fit.arrays.robustness
+        assert robustness
+        scale = int(self.design.scales.searchsorted(np.median(robustness.unknowns.effect_scale)))
+        sigma = np.max([design.sigma_at(scale) for design in designs], axis=0)
+        widest = replace(self.design, sigma=sigma, scaled=np.zeros(len(sigma), bool))
+        scorer = Scorer(widest.given(Nuisance(robustness.direct_effects.weight, scale)), mapper)
+        contrasts = Contrasts(scorer, np.random.default_rng(self.fit.settings.seed))
+        return lambda scorer, rng: contrasts
+
+    def _robust_fit(
+        self, settings: Settings, mapper: Mapper, contrasts: ContrastFinder, task: tuple[Prior, RobustDesign]
+    ) -> Fit:
+        prior, design = task
         rng = np.random.Generator(np.random.SFC64(settings.seed))
         request = Request(settings.tolerance, settings.chains, settings.max_steps)
-        posterior = sample_robustly(self._design_under(prior), request, rng, mapper, False)
+        posterior = sample_robustly(design, request, rng, mapper, False, contrasts)
         return new_fit(self.fit.data, prior, settings, posterior)
 
     def _design_under(self, prior: Prior) -> RobustDesign:

@@ -74,7 +74,7 @@ class Sampler:
         self._starts = self._spread_over_modes(target.starts)
 
     def _search(self) -> None:
-        search(self._modes, self._rng)
+        search(self._modes, self._rng, self._target.find_contrasts)
         if self._target.scores_exactly:  # Otherwise a minor mode's weight is not known.
             climb_at_random(self._modes, self._rng)
 
@@ -121,10 +121,13 @@ class Sampler:
             members, model_traces(members, chains.drawn("log_posterior")) | further, exposures
         )
         of_exposures = everything._replace(traces={"size": everything.traces["size"]})
-        is_long = chains.rounds * chains.round_cost >= settings.EFFORT_FOR_NUISANCE
-        wider = settings.NUISANCE_RHAT_LIMIT if further and is_long else usual
-        self._limit = wider if of_exposures.worst <= usual < everything.worst else usual
-        return max((of_exposures.worst - 1) / (usual - 1), (everything.worst - 1) / (wider - 1))
+        until_long = settings.EFFORT_FOR_NUISANCE / (chains.rounds * chains.round_cost)
+        wider = settings.NUISANCE_RHAT_LIMIT if further else usual
+        self._limit = wider if until_long <= 1 and of_exposures.worst <= usual < everything.worst else usual
+        excess = everything.worst - 1
+        # Whichever comes sooner: the usual limit, or a long run and the wider one.
+        of_everything = min(excess / (usual - 1), max(excess / (wider - 1), until_long))
+        return max((of_exposures.worst - 1) / (usual - 1), of_everything)
 
     def end_run(self, review: Review, is_over: bool) -> None:
         """A run that is not over will be discarded, so a rough estimate of the tail serves it."""

@@ -12,6 +12,7 @@ from mrbma.inference.kernels.stars import Focus
 from mrbma.inference.mcmc.chains import Chains, Plan, Position
 from mrbma.inference.mcmc.settings import Economy
 from mrbma.inference.scorer import Scorer
+from mrbma.inference.search.contrasts import ContrastFinder, Contrasts
 from mrbma.inference.search.modes import Modes
 from mrbma.model.posterior import Marginals, Posterior, Sampling
 
@@ -27,6 +28,7 @@ class Target(ABC):
     least_rounds = 0
     most_gain_by_retuning = np.inf
     scores_exactly = False  # Whether the scorer's posterior is the one that the chains sample.
+    find_contrasts: ContrastFinder = Contrasts  # Targets that have the same columns may share theirs.
 
     def __init__(self, scorer: Scorer, starts: list[Position]) -> None:
         self.scorer, self.prior, self.starts = scorer, scorer.prior, starts

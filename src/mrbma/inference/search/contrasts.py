@@ -2,10 +2,12 @@
 
 Each column, the *anchor*, is regressed on the few others that explain it best. What they leave of it is a
 *contrast*, and a contrast that explains the residual points to a mode. The contrasts do not depend on the
-outcome, so they are found once.
+outcome, so they are found once. They also serve the same columns under a narrower prior on the effects.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -53,13 +55,9 @@ class Contrasts:
             np.zeros((count, size - 1, size), np.float32),
         )
         self._least_share = min(_SHARE_OF_CHANCE * 2 * np.log(count) / variants, 0.1)
+        self._sigma, self._lengths = scorer.design.sigma, np.sqrt(scorer.moments.diagonal)
         self._units = np.empty((count, variants), np.float32)
-        np.divide(
-            scorer.design.columns,
-            np.sqrt(scorer.moments.diagonal)[:, None],
-            out=self._units,
-            casting="same_kind",
-        )
+        np.divide(scorer.design.columns, self._lengths[:, None], out=self._units, casting="same_kind")
         if count <= MOST_WHOLE_COLUMNS:
             self._table, explain = _correlations(self._units[None]), self._explain_by_all
         else:
@@ -70,7 +68,7 @@ class Contrasts:
 
     def promising(self, scorer: Scorer, members: list[int], residual: np.ndarray) -> list[frozenset[int]]:
         """The groups that would add most to the model of `members`, which leaves this `residual`."""
-        products = scorer.design.columns @ residual / np.sqrt(scorer.moments.diagonal)
+        products = scorer.design.columns @ residual * (self._sigma / scorer.design.sigma) / self._lengths
         products *= np.sqrt(len(residual) / max(residual @ residual, np.finfo(float).tiny))
         z_scores = np.abs(np.einsum("ism,im->is", self.weights, products.astype(np.float32)[self.groups]))
         best_z, partners = z_scores.max(axis=1), 1 + z_scores.argmax(axis=1)
@@ -131,6 +129,9 @@ class Contrasts:
             self.groups[rows],
             self.weights[rows],
         )
+
+
+ContrastFinder = Callable[[Scorer, np.random.Generator], Contrasts]
 
 
 def _correlations(units: np.ndarray) -> np.ndarray:

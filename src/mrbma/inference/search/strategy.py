@@ -14,7 +14,7 @@ import numpy as np
 
 from mrbma.inference.search import settings
 from mrbma.inference.search.annealing import anneal
-from mrbma.inference.search.contrasts import MOST_WHOLE_COLUMNS, Contrasts, contrast_cost
+from mrbma.inference.search.contrasts import MOST_WHOLE_COLUMNS, ContrastFinder, Contrasts, contrast_cost
 from mrbma.inference.search.modes import Mode, Modes
 from mrbma.model.likelihood import regress
 
@@ -22,12 +22,12 @@ from mrbma.model.likelihood import regress
 _MEDIAN_SQUARE = 0.455
 
 
-def search(modes: Modes, rng: np.random.Generator) -> None:
+def search(modes: Modes, rng: np.random.Generator, find_contrasts: ContrastFinder = Contrasts) -> None:
     """Add to `modes`, as far as their allowance goes."""
     anneal(modes, _residual(modes), settings.QUICK_PACE)
     if not modes.afford(contrast_cost(*modes.scorer.design.columns.shape)):
         return
-    contrasts = Contrasts(modes.scorer, rng)
+    contrasts = find_contrasts(modes.scorer, rng)
     for attempt in range(settings.MOST_PASSES):
         before = modes.heights[modes.best]
         _add_contrasts(modes, contrasts)
