@@ -26,12 +26,24 @@ def draw_study(loci, rng, unknowns=None):
     """The loci, and the true effects. Every standard error is 1."""
     if unknowns is None:
         unknowns = rng.normal(priors.prior_mean(VARIANTS), priors.PRIOR_SD)
-    drawn = [_draw_locus(f"locus{number}", unknowns, rng) for number in range(loci)]
+    qtls = [_draw_qtls(rng) for _ in range(loci)]
+    usual = np.median(np.abs(LD @ np.hstack(qtls)).max(axis=0))
+    drawn = [_draw_locus(f"locus{number}", qtls[number], usual, unknowns, rng) for number in range(loci)]
     study = {f"locus{number}": locus for number, (locus, _) in enumerate(drawn)}
     return study, pd.concat([effects for _, effects in drawn])
 
 
-def _draw_locus(name, unknowns, rng):
+def _draw_qtls(rng):
+    """By variant and gene."""
+    qtls = np.zeros((VARIANTS, rng.integers(1, 4)))
+    for own in qtls.T:
+        # Signals that far apart are not linked, so none can stand in for a missing variant.
+        sites = (rng.integers(VARIANTS) + np.arange(rng.integers(1, 4)) * VARIANTS // 3) % VARIANTS
+        own[sites] = rng.choice([-1, 1], len(sites)) * rng.uniform(8, 30, len(sites))
+    return qtls
+
+
+def _draw_locus(name, qtls, usual_strength, unknowns, rng):
     def size(shares):
         which = rng.choice(len(terms.SIZES), p=softmax(unknowns[shares]))
         return rng.choice([-1, 1]) * rng.normal(terms.SIZES[which], terms.SIZE_SDS[which])
@@ -39,17 +51,14 @@ def _draw_locus(name, unknowns, rng):
     def acts(kind):
         return rng.random() < expit(unknowns[kind])
 
-    genes = rng.integers(1, 4)
-    qtls, effects, joint = np.zeros((VARIANTS, genes)), np.zeros(genes), np.zeros(VARIANTS)
+    genes = qtls.shape[1]
+    effects, joint = np.zeros(genes), np.zeros(VARIANTS)
     for gene in range(genes):
-        # Signals that far apart are not linked, so none can stand in for a missing variant.
-        sites = (rng.integers(VARIANTS) + np.arange(rng.integers(1, 4)) * VARIANTS // 3) % VARIANTS
-        qtls[sites, gene] = rng.choice([-1, 1], len(sites)) * rng.uniform(8, 30, len(sites))
         if acts(terms.EXPOSURE):
             length = np.sqrt(qtls[:, gene] @ LD @ qtls[:, gene])
-            factor = max(length / terms.USUAL_STRENGTH, terms.LEAST_FACTOR)
+            factor = max(length / usual_strength, terms.LEAST_FACTOR)
             effects[gene] = size(priors.EXPOSURE_SIZES) * factor / length
-        for site in sites:
+        for site in np.flatnonzero(qtls[:, gene]):
             carried = [1, rng.lognormal(0, terms.LOOSENESS), 0]
             joint[site] += (
                 effects[gene]

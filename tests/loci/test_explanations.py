@@ -9,7 +9,6 @@ import mrbma
 from mrbma.loci.finemapping import map_exposures, map_outcome
 from mrbma.loci.mapping import map_locus, roster_of
 from mrbma.loci.simulation import simulate_dosages
-from mrbma.loci.terms import USUAL_STRENGTH
 
 VARIANTS = 200
 FIRST, SECOND, BETWEEN, PATCH = range(4)
@@ -52,8 +51,8 @@ def test_fine_mapping_gets_past_a_variant_between_two_signals():
 def test_a_small_panel_does_not_make_a_gene_seem_weaker():
     for panel_size in (None, 200):
         locus = locus_of(np.eye(VARIANTS), [60, 30], [0], panel_size=panel_size)
-        unit = map_locus(locus, roster_of(locus, "here", {})).sources.unit[0]
-        assert unit == pytest.approx(1 / USUAL_STRENGTH, rel=0.01)
+        unit = map_locus(locus, roster_of(locus, "here", {}), 20).sources.unit[0]
+        assert unit == pytest.approx(1 / 20, rel=0.01)
 
 
 def test_the_outcomes_noise_covers_a_panels_worst_errors():

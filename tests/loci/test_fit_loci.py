@@ -118,6 +118,11 @@ def test_one_shared_signal_at_one_locus_is_suggestive_and_no_call():
     assert "one locus" in fit.verdict
 
 
+def test_a_small_qtl_study_does_not_count_against_its_genes():
+    weak, strong = (alone(parts(signals(9), gene=signals(z)), tolerance=0.02).pip["gene"] for z in (8, 40))
+    assert weak == pytest.approx(strong, abs=0.1)
+
+
 def test_a_signal_beside_the_qtl_is_a_direct_effect():
     beside = np.abs(np.abs(LD[SITES[0]]) - 0.9).argmin()
     fit = alone(parts({beside: 14}, gene=signals(25)))

@@ -50,7 +50,7 @@ def tiny():
         error=np.zeros(5),
     )
     roster = Roster(["a", "b"], ["gene"], np.array([0, 0]), np.array([1.0, 3.0]))
-    sources = list_sources(locus, signals, roster.gene_of, roster.weights)
+    sources = list_sources(locus, signals, roster.gene_of, roster.weights, 20)
     centre = np.full(priors.UNKNOWNS, -40.0)
     centre[priors.ODDS] = np.log(list(ODDS.values()))
     centre[priors.EXPOSURE_SIZES.start + SIZE_CLASS] = centre[priors.OTHER_SIZES.start + SIZE_CLASS] = 0

@@ -49,6 +49,7 @@ class LocusReport(NamedTuple):
     variants: int = 0
     panel_size: int | None = None
     lead: Table | None = None  # the outcome's strongest variant
+    largest_z: np.ndarray = np.zeros(0)  # by exposure, from a look at its strength
     findings: Findings | None = None
     region: Table | None = None
     tracks: np.ndarray = np.zeros(0, int)  # the exposures in `region`

@@ -57,7 +57,7 @@ def roster_of(locus: Locus, name: str, prior_weights: Mapping[str, float]) -> Ro
     return Roster(exposures, list(places), np.array([places[gene] for gene in genes]), np.array(weights))
 
 
-def map_locus(locus: Locus, roster: Roster) -> LocusMap:
+def map_locus(locus: Locus, roster: Roster, usual_strength: float) -> LocusMap:
     signals, peaks = map_exposures(locus, roster.exposures), map_outcome(locus)
-    sources = list_sources(locus, signals, roster.gene_of, roster.weights)
+    sources = list_sources(locus, signals, roster.gene_of, roster.weights, usual_strength)
     return LocusMap(roster, signals, peaks, sources, find_trades(locus, signals, peaks))

@@ -1,8 +1,9 @@
 """The passes over the loci, between which the shared unknowns are learned.
 
-The first pass goes in growing waves, each under what the earlier ones showed. Each locus's PIPs are then
-moved to what all the other loci say. A locus is sampled again if that leaves its errors above the tolerance.
-All are sampled again, with more draws, if what was learned from them is itself too imprecise.
+A look at a few loci sets the exposures' usual strength. The first pass then goes in growing waves, each
+under what the earlier ones showed. Each locus's PIPs are then moved to what all the other loci say. A locus
+is sampled again if that leaves its errors above the tolerance. All are sampled again, with more draws, if
+what was learned from them is itself too imprecise.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from mrbma.loci.learning import learn
 from mrbma.loci.locus import Locus
 from mrbma.loci.mapping import Homes
 from mrbma.loci.priors import coefficient_slopes
+from mrbma.loci.sources import usual_strength_of
 from mrbma.loci.stopping import Settings, draws_to_keep, most_draws
 from mrbma.loci.updating import Updated, typical_inherited_error, update
 from mrbma.loci.work import Batch, Job, analyse, failed
@@ -62,6 +64,7 @@ class Passes:
         self._number_of = {str(key): number for number, key in enumerate(keys)}
         self._visits: Counter[str] = Counter()
         self._draws = draws_to_keep(settings.tolerance, len(keys))  # in each chain
+        self._usual_strength: float | None = None
         self._plotted: dict[str, float] = {}
         self.reports: dict[str, LocusReport] = {}
         self.updates: dict[str, Updated] = {}
@@ -86,6 +89,7 @@ class Passes:
         """Returns the loci that had only a brief look."""
         # Shuffled, so that each wave is like the whole study.
         order = np.random.default_rng(0).permutation(len(self._keys)).tolist()
+        self._usual_strength = self._strength_at(order[:_FIRST_WAVE])
         first, end = 0, _FIRST_WAVE
         while first < len(order):
             belief = self.learned.for_new_locus() if len(self.learned.scores) else None
@@ -98,6 +102,12 @@ class Passes:
             name = str(self._keys[0])
             raise DataError(f"No locus could be fitted. At {name!r}: {self.reports[name].problem}")
         return [str(self._keys[number]) for number in order[:_ENOUGH_SEEN]]
+
+    def _strength_at(self, numbers: list[int]) -> float:
+        """A rough value will do, since the sizes that it scales are learned."""
+        self._bar.total += len(numbers)
+        self._sample([Job(number, self._keys[number], None, 0, np.inf) for number in numbers])
+        return usual_strength_of(np.concatenate([report.largest_z for report in self.reports.values()]))
 
     def _revisit(self, names: list[str]) -> None:
         jobs = []
@@ -146,7 +156,8 @@ class Passes:
     def _batch(self, jobs: list[Job], stop: threading.Event) -> Batch:
         # A dict holds all its loci, and must not travel whole with each task.
         loci = {job.key: self._loci[job.key] for job in jobs} if isinstance(self._loci, dict) else self._loci
-        return Batch(loci, jobs, self._settings, self._draws, stop if self._executor is None else None)
+        local_stop = stop if self._executor is None else None
+        return Batch(loci, jobs, self._settings, self._draws, self._usual_strength, local_stop)
 
     def _keep(self, name: str, report: LocusReport) -> None:
         """Only the leading loci keep their regions."""

@@ -170,7 +170,7 @@ class LociFit(Displayed):
         ``background``
             The mean chi-square that countless tiny effects add.
         ``causal_size``, ``direct_size``
-            The mean z-score that a cause with signals of z = 20 gives the outcome, and that a variant does.
+            The mean z-score that a cause of the usual strength gives the outcome, and that a variant does.
         """
         return self.tables.rates.copy()
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from mrbma.loci.finemapping import Signals
 from mrbma.loci.locus import Locus
-from mrbma.loci.terms import EXPOSURE, LEAST_FACTOR, SIDE, USUAL_STRENGTH
+from mrbma.loci.terms import EXPOSURE, LEAST_FACTOR, SIDE
 
 # Signals of one exposure may stand in for one missing variant if their leads are this well correlated.
 # In simulations the chance of that grows about as the correlation does, so it is the group's weight. The
 # missing variant then has a side effect as often as any other QTL.
 _LINKED = 0.15
+# An exposure whose largest z-score is below this has no signal to speak of.
+_LEAST_STRENGTH = 4.5
 
 
 class Sources(NamedTuple):
@@ -25,7 +27,9 @@ class Sources(NamedTuple):
     holds: np.ndarray  # source, signal
 
 
-def list_sources(locus: Locus, signals: Signals, gene_of: np.ndarray, weights: np.ndarray) -> Sources:
+def list_sources(
+    locus: Locus, signals: Signals, gene_of: np.ndarray, weights: np.ndarray, usual_strength: float
+) -> Sources:
     """A gene's prior odds, and those of side effects at its signals, are shared out among its exposures."""
     exposures, count = len(gene_of), len(signals.lead)
     own = signals.exposure == np.arange(exposures)[:, None]
@@ -47,8 +51,17 @@ def list_sources(locus: Locus, signals: Signals, gene_of: np.ndarray, weights: n
     length = combined_z(holds * presence * signals.lead_effect, ld)
     unit = 1 / np.where(length == 0, 1, length)
     strength = combined_z(own * (signals.presence * signals.lead_strength), ld)
-    unit[:exposures] *= np.maximum(strength / USUAL_STRENGTH, LEAST_FACTOR)
+    unit[:exposures] *= np.maximum(strength / usual_strength, LEAST_FACTOR)
     return Sources(kind, weight, unit, holds)
+
+
+def usual_strength_of(largest_z: np.ndarray) -> float:
+    """The median of the exposures' largest z-scores, among those that have a signal.
+
+    It grows with the size of the QTL study, which has no bearing on what a cause does to the outcome.
+    """
+    strengths = largest_z[largest_z > _LEAST_STRENGTH]
+    return float(np.median(strengths)) if len(strengths) else _LEAST_STRENGTH
 
 
 def combined_z(effects: np.ndarray, ld: np.ndarray) -> np.ndarray:

@@ -22,6 +22,6 @@ LOOSENESS = 0.5
 # raise every PIP.
 SIZES = np.array([3.0, 5.5, 10.0, 20.0, 50.0])
 SIZE_SDS = np.array([1.2, 2.0, 4.0, 8.0, 50.0])
-# Those hold for an exposure whose signals together have this z-score, and are in proportion for another, so
-# that its effect does not depend on its strength. They shrink by no more than the factor, to stay visible.
-USUAL_STRENGTH, LEAST_FACTOR = 20.0, 0.3
+# Those hold for an exposure of the study's usual strength, and are in proportion for another, so that its
+# effect does not depend on its strength. They shrink by no more than this factor, to stay visible.
+LEAST_FACTOR = 0.3

@@ -43,6 +43,7 @@ class Batch(NamedTuple):
     jobs: list[Job]
     settings: Settings
     keep: int  # draws a chain
+    usual_strength: float | None  # of the study's exposures. None asks only for a look at their strengths.
     stop: threading.Event | None  # for local threads
 
     def check_stop(self) -> None:
@@ -60,12 +61,14 @@ def _analyse(batch: Batch, job: Job) -> LocusReport:
     report, settings = LocusReport(), batch.settings
     try:
         locus = _read(batch, job)
+        if batch.usual_strength is None:
+            return LocusReport(largest_z=np.fmax.reduce(np.abs(locus.beta_exposure / locus.se_exposure)))
         variants = variant_table(locus)
         roster = roster_of(locus, str(job.key), settings.prior_weights)
         report = LocusReport(
             roster, locus.gene_positions, len(locus.variants), locus.panel_size, outcome_lead(locus, variants)
         )
-        mapped, belief = map_locus(locus, roster), _belief(locus, job)
+        mapped, belief = map_locus(locus, roster, batch.usual_strength), _belief(locus, job)
         sampler = Sampler(locus, mapped, belief, 2 * batch.keep, _generator(batch, job))
         estimates = sample_to_target(sampler, batch.keep, job.target, settings, batch.check_stop)
         report = report._replace(

@@ -23,7 +23,7 @@ _RATES = {
     "artefact": ("Share of a cause's signals that change only its assay", ".1%"),
     "loose": ("Share of a cause's signals that act out of proportion", ".1%"),
     "background": ("Mean chi-square from countless tiny effects", ".2f"),
-    "causal_size": ("Outcome's z-score from a cause whose signals have z = 20", ".1f"),
+    "causal_size": ("Outcome's z-score from a cause whose signals are of the usual strength", ".1f"),
     "direct_size": ("Outcome's z-score from a variant that acts", ".1f"),
 }
 
