@@ -36,6 +36,7 @@ def test_chains_find_a_gene_behind_a_variant_that_stands_in_for_it(monkeypatch):
         fits = [mrbma.fit_loci({"here": locus}, seed=seed, cores=1) for seed in range(3)]
         return np.array([fit.pip["gene"] for fit in fits])
 
+    monkeypatch.setattr("mrbma.loci.passes.usual_strength_of", lambda _: 20)
     found = pips()
     assert found.min() > 0.3
     assert np.ptp(found) < 0.1

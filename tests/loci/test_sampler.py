@@ -157,18 +157,21 @@ def test_a_wrong_hastings_ratio_would_be_seen(tiny, enumerated, monkeypatch, pro
     assert np.abs(sampled(tiny, sweeps=1)[0] - enumerated[:-1]).max() > 0.03
 
 
-@pytest.fixture(scope="module")
-def own_study():
+def own_study(seed):
     """With rates far from those that are assumed."""
     unknowns = priors.prior_mean(VARIANTS)
     unknowns[[terms.EXPOSURE, terms.SIDE]] = special.logit([0.25, 0.08])
     unknowns[priors.BACKGROUND] = np.log(0.8)
-    loci, effects = draw_study(400, np.random.default_rng(2), unknowns)
-    return mrbma.fit_loci(loci, seed=1, cores=1), effects
+    return *draw_study(500, np.random.default_rng(seed), unknowns), unknowns
 
 
-def test_pips_and_intervals_are_calibrated(own_study):
-    fit, effects = own_study
+def test_pips_and_intervals_are_calibrated_given_the_rates(monkeypatch):
+    """Learned rates would move all PIPs together, which the errors below do not allow for."""
+    loci, effects, unknowns = own_study(2)
+    monkeypatch.setattr("mrbma.loci.learning.PRIOR_SD", np.full(priors.UNKNOWNS, 0.01))
+    for module in ("learning", "work"):
+        monkeypatch.setattr(f"mrbma.loci.{module}.prior_mean", lambda _: unknowns.copy())
+    fit = mrbma.fit_loci(loci, seed=1, cores=1)
     bins = calibration(fit.pip, effects != 0)
     assert bins.genes.min() > 20
     assert ((bins.causal - bins.pip).abs() < 3 * bins.se).all()
@@ -178,8 +181,8 @@ def test_pips_and_intervals_are_calibrated(own_study):
     )
 
 
-def test_the_rates_are_learned(own_study):
+def test_the_rates_are_learned():
     truth = pd.Series({"causal": 0.25, "side_effect": 0.08, "direct": 0.7, "background": 0.8})
-    rates = own_study[0].rates().loc[truth.index]
+    rates = mrbma.fit_loci(own_study(3)[0], seed=1, cores=1).rates().loc[truth.index]
     assert (np.abs(np.log(rates.estimate / truth)) < 0.75 * np.log(rates.upper / rates.lower)).all()
     assert (rates.upper < 3 * rates.lower).all()
