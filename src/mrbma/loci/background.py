@@ -52,21 +52,17 @@ def leading_axes(locus: Locus) -> Axes:
     eigenvalues, rotation = np.linalg.eigh(products)
     eigenvalues = np.maximum(eigenvalues, 0).astype(float)
 
-    rest = max(float(left.sum()), 0)
-    rest_eigenvalue = _typical_eigenvalue(products.diagonal(), rest, locus.linkage.people)
+    rest = float(left.sum())
+    rest_eigenvalue = 0.0
+    if rest > _LEAST_LEFT * variants:
+        # A pivot is drawn by the variance left to it, so its row's squared length estimates the eigenvalue
+        # behind a typical unit of that. Earlier rows put it a little high, which makes up for some of the
+        # rest's overlap with the leading axes. A panel adds chance correlations.
+        rest_eigenvalue = max(
+            float(products.diagonal()[-_RANK_STEP:].mean()) - rest / locus.linkage.people, 0
+        )
     ld_score = max((eigenvalues @ eigenvalues + rest * rest_eigenvalue) / variants, 1)
 
     z = locus.beta_outcome[pivots] / locus.se_outcome[pivots]
     whitened, _ = lapack.dtrtrs(factor[:, pivots].astype(float), z, trans=1)
     return Axes(factor.T @ rotation, whitened @ rotation, eigenvalues / ld_score, rest_eigenvalue / ld_score)
-
-
-def _typical_eigenvalue(taken: np.ndarray, rest: float, people: float) -> float:
-    """Behind a unit of the variance that the factor leaves, from the variance `taken` by each of its rows.
-
-    A pivot is drawn by the variance left to it, so its row takes a typical eigenvalue of what was then left.
-    As a share of that, the last few rows stand for the rest. A panel adds chance correlations.
-    """
-    last = taken[: -_RANK_STEP - 1 : -1]
-    share = float(np.mean(last / (rest + last.cumsum())))
-    return rest * max(share - 1 / people, 0)
