@@ -51,8 +51,6 @@ def check_options(arguments: argparse.Namespace) -> None:
     """Refuse options that would have no effect."""
     if arguments.scheme and not arguments.permutations:
         raise DataError("--scheme needs --permutations.")
-    if arguments.error_correlation is not None and not (arguments.strength or "table" in arguments):
-        raise DataError("--error-correlation needs --strength: a saved fit is not fitted again.")
     if arguments.by_position and not isinstance(arguments.error_correlation, str):
         raise DataError("--by-position needs --error-correlation FILE.")
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import mrbma
 from mrbma.cli import analyses, cis, data_options, joint, output
+from mrbma.errors import DataError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from mrbma.reporting.page import write_page
 
+    if arguments.error_correlation is not None and not arguments.strength:
+        raise DataError("--error-correlation needs --strength: a saved fit is not fitted again.")
     analyses.check_options(arguments)
     fit = mrbma.load(arguments.fit)
     # Not report.html: the one beside a fit may hold analyses that the saved fit does not.
