@@ -8,6 +8,8 @@ from scipy import stats
 import mrbma
 from mrbma.loci.finemapping import map_exposures, map_outcome
 from mrbma.loci.mapping import map_locus, roster_of
+from mrbma.loci.priors import Belief, prior_mean
+from mrbma.loci.sampling import CHAINS, Sampler
 from mrbma.loci.simulation import simulate_dosages
 
 VARIANTS = 200
@@ -42,6 +44,19 @@ def test_chains_find_a_gene_behind_a_variant_that_stands_in_for_it(monkeypatch):
     assert np.ptp(found) < 0.1
     monkeypatch.setattr("mrbma.loci.mapping.find_trades", lambda *_: [])
     assert pips().max() < 0.1, "single steps should not get there, or this tests nothing"
+
+
+def test_half_the_chains_do_not_seize_on_a_gene_that_fits_many_peaks():
+    """Its prior is so low that a chain which has an effect for each peak stays without it."""
+    locus = locus_of(np.eye(VARIANTS), [20] * 6, [12] * 6)
+    mapped = map_locus(locus, roster_of(locus, "here", {"gene": 1e-8}), 20)
+    held = np.zeros(CHAINS)
+    for seed in range(30):
+        sampler = Sampler(locus, mapped, Belief(prior_mean(VARIANTS)), 1, np.random.default_rng(seed))
+        sampler.extend(1, 1)
+        held += sampler.records.effect[:, 0, 0] != 0
+    assert held[: CHAINS // 2].sum() == 0
+    assert held[CHAINS // 2 :].sum() > 5
 
 
 def test_fine_mapping_gets_past_a_variant_between_two_signals():

@@ -157,23 +157,23 @@ def test_a_wrong_hastings_ratio_would_be_seen(tiny, enumerated, monkeypatch, pro
     assert np.abs(sampled(tiny, sweeps=1)[0] - enumerated[:-1]).max() > 0.03
 
 
-def own_study(seed):
+def own_study(seed, loci=500):
     """With rates far from those that are assumed."""
     unknowns = priors.prior_mean(VARIANTS)
     unknowns[[terms.EXPOSURE, terms.SIDE]] = special.logit([0.25, 0.08])
     unknowns[priors.BACKGROUND] = np.log(0.8)
-    return *draw_study(500, np.random.default_rng(seed), unknowns), unknowns
+    return *draw_study(loci, np.random.default_rng(seed), unknowns), unknowns
 
 
 def test_pips_and_intervals_are_calibrated_given_the_rates(monkeypatch):
     """Learned rates would move all PIPs together, which the errors below do not allow for."""
-    loci, effects, unknowns = own_study(2)
+    loci, effects, unknowns = own_study(2, loci=1500)
     monkeypatch.setattr("mrbma.loci.learning.PRIOR_SD", np.full(priors.UNKNOWNS, 0.01))
     for module in ("learning", "work"):
         monkeypatch.setattr(f"mrbma.loci.{module}.prior_mean", lambda _: unknowns.copy())
     fit = mrbma.fit_loci(loci, seed=1, cores=1)
     bins = calibration(fit.pip, effects != 0)
-    assert bins.genes.min() > 20
+    assert bins.genes.min() > 60
     assert ((bins.causal - bins.pip).abs() < 3 * bins.se).all()
     causes = fit.summary().loc[effects.index[effects != 0]]
     assert effects[causes.index].between(causes.effect_lower, causes.effect_upper).mean() == pytest.approx(

@@ -16,7 +16,7 @@ from mrbma.loci.locus import Locus
 from mrbma.loci.mapping import LocusMap
 from mrbma.loci.priors import BACKGROUND_GRID, Belief
 from mrbma.loci.rivals import new_jumps
-from mrbma.loci.terms import ARTEFACT, FATES
+from mrbma.loci.terms import ARTEFACT, EXPOSURE, FATES
 
 CHAINS = 4
 # A signal is shared if the outcome has an effect at a variant of its credible set, which has this coverage.
@@ -25,6 +25,8 @@ SIGNAL_COVERAGE = 0.95
 _SPARE_MEMBERS = 12
 # A chain warms up for this many sweeps for each offer that a sweep makes to a peak.
 _WARM_UP = 5
+# These are enough for each peak to get an effect of its own.
+_SWEEPS_WITHOUT_EXPOSURES = 10
 
 
 class Sampler:
@@ -93,11 +95,28 @@ class Sampler:
 
     def extend(self, draws: int, sweeps: int) -> None:
         """Add `draws` to each chain, `sweeps` apart."""
-        warm_up = 0 if self.sweeps else _WARM_UP * len(self._chains.rivals.turns)
+        warm_up = 0
+        if not self.sweeps:
+            warm_up = _WARM_UP * len(self._chains.rivals.turns)
+            if len(self.peaks.lead) > 1:
+                self._start_half_without_exposures()
         run_chains(self._chains, self._rng, warm_up, self.draws, self.draws + draws, sweeps)
         self.draws += draws
         self.recorded += CHAINS * draws
         self.sweeps += draws * sweeps
+
+    def _start_half_without_exposures(self) -> None:
+        """An empty chain seizes on an exposure that fits several peaks at once, and is slow to let it go.
+
+        If all chains did so they would agree, though separate effects might fit better.
+        """
+        chains, design = self._chains, self._chains.design
+        barred = chains._replace(
+            design=design._replace(log_odds=np.where(design.kind == EXPOSURE, -np.inf, design.log_odds)),
+            gene_of=chains.gene_of[:0],
+            records=self.records._replace(chance=self.records.chance[: CHAINS // 2]),
+        )
+        run_chains(barred, self._rng, _SWEEPS_WITHOUT_EXPOSURES, 0, 0, 1)
 
     def adapt(self) -> None:
         """Turn the proposals towards what the draws have shown."""
