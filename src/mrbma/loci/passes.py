@@ -105,7 +105,7 @@ class Passes:
 
     def _strength_at(self, numbers: list[int]) -> float:
         """A rough value will do, since the sizes that it scales are learned."""
-        self._bar.total += len(numbers)
+        self._bar.total = len(numbers) + len(self._keys)
         self._sample([Job(number, self._keys[number], None, 0, np.inf) for number in numbers])
         return usual_strength_of(np.concatenate([report.largest_z for report in self.reports.values()]))
 
